@@ -1,0 +1,30 @@
+use super::Protobase;
+use crate::error::Result;
+use crate::resource::{Descriptor, Resource};
+use crate::signal::Signal;
+use crate::store::{Pool, Store};
+
+/// Describes an application. Mistakes are reported by [`build`](Self::build).
+#[must_use]
+pub struct Builder {
+    pool: Pool,
+    resources: Vec<&'static Descriptor>,
+}
+
+impl Builder {
+    pub(super) fn new(pool: Pool) -> Self {
+        Self { pool, resources: Vec::new() }
+    }
+
+    /// Adds a resource.
+    pub fn resource<R: Resource>(mut self) -> Self {
+        self.resources.push(R::descriptor());
+        self
+    }
+
+    /// Checks the application against the database.
+    pub fn build(self) -> Result<Protobase> {
+        let store = Store::open(self.pool)?;
+        Ok(Protobase { store, committed: Signal::default(), resources: self.resources.into() })
+    }
+}

@@ -1,0 +1,28 @@
+//! The library's error.
+
+/// The result of a call into Protobase.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What user code may fail with: any error, or a string.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call into Protobase failed. Each message names the cause and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The database differs from the resources, in each of these ways.
+    #[error("the database is not up to date: {}. Run `cargo protobase migrate`", .0.join("; "))]
+    NotMigrated(Vec<String>),
+    /// A name, pattern, URL or option is wrong.
+    #[error("{0}")]
+    Invalid(String),
+    /// Something stored cannot be read.
+    #[error("{0}")]
+    Stored(String),
+    /// The pool had no connection to give.
+    #[error("cannot get a database connection: {0}")]
+    Pool(#[from] diesel::r2d2::PoolError),
+    /// A statement failed.
+    #[error(transparent)]
+    Database(#[from] diesel::result::Error),
+}

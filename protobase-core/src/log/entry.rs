@@ -1,0 +1,40 @@
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::resource::{Actor, Operation};
+
+/// A change as it is stored: a line of a log segment, and the `change` of a delivery job.
+///
+/// Images and `changed` go by column. The text never holds a line break.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry<'a> {
+    pub sequence: i64,
+    #[serde(borrow)]
+    pub resource: Cow<'a, str>,
+    pub operation: Operation,
+    /// An array of image values.
+    #[serde(borrow)]
+    pub key: &'a RawValue,
+    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<&'a RawValue>,
+    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<&'a RawValue>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<Actor>,
+    #[serde(borrow)]
+    pub role: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    pub transaction: i64,
+    /// When the transaction started, in microseconds since 1970.
+    pub started: i64,
+    /// The clock time of the record's last write in it, likewise.
+    pub written: i64,
+    /// The one subscription that a snapshot is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+}

@@ -1,0 +1,85 @@
+use serde::{Deserialize, Serialize};
+
+/// A resource as data. Stored as JSON in the `resources` table, so its shape is a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Descriptor {
+    /// The prefix of its events, such as `orders`.
+    pub name: String,
+    /// The struct, such as `Order`.
+    pub model: String,
+    /// The table's schema, when `table!` names one.
+    pub schema: Option<String>,
+    pub table: String,
+    /// The key's columns, in the table's key order.
+    pub key: Vec<String>,
+    /// The captured fields in the struct's order, sensitive ones included.
+    pub fields: Vec<FieldDescriptor>,
+    /// Event names without the prefix, as declared.
+    pub events: Vec<String>,
+    pub history: bool,
+    /// The column whose being set, or true, means deleted.
+    pub soft_delete: Option<String>,
+    /// The tenant's column.
+    pub tenant: Option<String>,
+    /// `capture = "rows"`: row triggers even on an ordinary table.
+    pub row_triggers: bool,
+    /// `replica`: also capture under `session_replication_role = replica`.
+    pub replica: bool,
+}
+
+/// A field of a [`Descriptor`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FieldDescriptor {
+    pub name: String,
+    pub column: String,
+    /// Of the elements, for an array. [`Kind::Other`] for a sensitive field.
+    pub kind: Kind,
+    pub array: bool,
+    pub nullable: bool,
+    pub sensitive: bool,
+    /// The image value, as JSON text, for images that are older than the field.
+    pub default: Option<String>,
+    /// Earlier names of the column.
+    pub was: Vec<String>,
+}
+
+/// How a value is shown in an event's JSON.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kind {
+    Bool,
+    /// Up to 32 bits.
+    Integer,
+    BigInteger,
+    Float,
+    Decimal,
+    Text,
+    Bytes,
+    Date,
+    Time,
+    Timestamp,
+    Interval,
+    Json,
+    /// Shown as it was captured.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+impl Descriptor {
+    /// The fields whose values are captured.
+    pub fn visible(&self) -> impl Iterator<Item = &FieldDescriptor> {
+        self.fields.iter().filter(|field| !field.sensitive)
+    }
+
+    pub fn field_of(&self, column: &str) -> Option<&FieldDescriptor> {
+        self.fields.iter().find(|field| field.column == column)
+    }
+
+    pub fn needs_triggers(&self) -> bool {
+        self.history || !self.events.is_empty()
+    }
+}

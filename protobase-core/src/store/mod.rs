@@ -1,0 +1,10 @@
+//! Where things are kept in PostgreSQL, and how our statements reach it.
+
+pub mod catalog;
+mod names;
+pub mod quote;
+pub mod schema;
+mod session;
+
+pub use names::Schemas;
+pub use session::{Pool, PooledConnection, Store};

@@ -1,0 +1,110 @@
+create schema {changes};
+
+-- One row. Also how a process finds the schema, whatever its name.
+create table {changes}.protobase_changes (
+    format integer not null,
+    -- Raised by fence(). A worker stores nothing that it read under an earlier epoch.
+    epoch bigint not null default 1
+);
+insert into {changes}.protobase_changes values (1);
+
+-- What the triggers capture. A row outlives its triggers, since history and backlog do.
+create table {changes}.resources (
+    name text primary key,
+    descriptor jsonb not null,
+    captured boolean not null default true
+);
+
+create table {changes}.outbox (
+    -- A cache above 1 would hand out ids against commit order.
+    id bigint generated always as identity (cache 1),
+    transaction xid8 not null default pg_current_xact_id(),
+    created_at timestamptz not null default transaction_timestamp(),
+    dispatch_after timestamptz not null default clock_timestamp(),
+    -- Equal for the rows of a transaction that form an unbroken chain.
+    stretch bigint,
+    -- History only: nothing is delivered.
+    quiet boolean not null default false,
+    resource text not null,
+    -- INSERT, UPDATE, DELETE, or SNAPSHOT for a backfill.
+    op text not null,
+    -- The JSON columns are text: a cast could fail, and that would fail the user's write.
+    key text not null,
+    old text,
+    new text,
+    old_digests text,
+    new_digests text,
+    changed text[],
+    actor text,
+    database_role text not null,
+    -- The subscription that a SNAPSHOT is for. Without one it seeds history.
+    audience text
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 50000, vacuum_truncate = false);
+
+create index outbox_transaction on {changes}.outbox (transaction, id);
+
+-- The dispatcher's plan for a backlog that is too large for one batch. Rebuilt after a crash.
+create unlogged table {changes}.batches (
+    lease bigint not null,
+    part bigint not null,
+    batch bigint not null,
+    id_sum numeric not null,
+    rows tid[] not null,
+    primary key (lease, part)
+);
+
+-- Segments of changes, one JSON entry a line. The newest is never pruned: it carries the sequence.
+create table {changes}.log (
+    last bigint primary key,
+    first bigint not null,
+    created_at timestamptz not null default statement_timestamp(),
+    entries text not null
+);
+
+do $$ begin
+    alter table {changes}.log alter entries set compression lz4;
+exception when feature_not_supported then
+    null;
+end $$;
+
+create table {changes}.subscriptions (
+    name text primary key,
+    pattern text not null,
+    -- Everything up to this sequence is delivered or is a job.
+    cursor bigint not null,
+    paused boolean not null default false,
+    -- Raised by whoever pauses, resumes or moves the cursor from outside. The worker then starts over.
+    revision bigint not null default 1,
+    -- Workers that died holding the subscription since the cursor last moved.
+    crashes integer not null default 0,
+    last_error text,
+    last_error_at timestamptz,
+    created_at timestamptz not null default statement_timestamp()
+);
+
+create table {changes}.history (
+    sequence bigint not null,
+    transaction bigint not null,
+    started_at timestamptz not null,
+    written_at timestamptz not null,
+    resource text not null,
+    operation text not null,
+    key text not null,
+    before text,
+    after text,
+    -- A JSON array of columns.
+    changed text,
+    actor_id text,
+    -- A JSON array.
+    actor_roles text,
+    database_role text not null,
+    tenant text,
+    primary key (written_at, sequence)
+);
+
+-- Hashes, because a value too long for an index entry would stop dispatch.
+create index history_record on {changes}.history (hashtextextended(resource || key, 0), sequence);
+create index history_actor on {changes}.history (hashtextextended(actor_id, 0), sequence)
+    where actor_id is not null;
+create index history_tenant on {changes}.history (hashtextextended(tenant, 0), sequence)
+    where tenant is not null;

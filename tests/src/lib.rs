@@ -1,0 +1,1 @@
+//! Fixtures for the test suite, and the manual's pages as doctests.
