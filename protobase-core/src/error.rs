@@ -19,6 +19,9 @@ pub enum Error {
     /// Something stored cannot be read.
     #[error("{0}")]
     Stored(String),
+    /// The database cannot be reached at its URL.
+    #[error("cannot connect to the database: {0}")]
+    Connection(String),
     /// The pool had no connection to give.
     #[error("cannot get a database connection: {0}")]
     Pool(#[from] diesel::r2d2::PoolError),

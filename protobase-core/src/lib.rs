@@ -7,6 +7,8 @@ mod resource;
 mod signal;
 mod store;
 mod suggest;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use app::{Builder, Protobase};
 pub use error::{BoxError, Error, Result};
@@ -22,5 +24,5 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
-    pub use crate::store::{Schemas, Store, quote, schema};
+    pub use crate::store::{Schemas, Store, connect, quote, schema};
 }

@@ -1,1 +1,3 @@
 //! Everything that crosses crates, against a real PostgreSQL.
+
+mod testing;

@@ -1,6 +1,7 @@
 //! Where things are kept in PostgreSQL, and how our statements reach it.
 
 pub mod catalog;
+pub mod connect;
 mod names;
 pub mod quote;
 pub mod schema;

@@ -1,0 +1,110 @@
+//! Connecting from a URL, with errors that never repeat its password.
+
+use std::time::Duration;
+
+use diesel::prelude::*;
+use diesel::r2d2::{ConnectionManager, NopErrorHandler};
+
+use super::Pool;
+use crate::error::{Error, Result};
+
+/// One connection, from a URL or from libpq's `key=value` form.
+pub fn connection(url: &str) -> Result<PgConnection> {
+    PgConnection::establish(&with_timeout(url)).map_err(|error| {
+        Error::Connection(match error {
+            ConnectionError::BadConnection(message) => without_password(url, &message),
+            other => other.to_string(),
+        })
+    })
+}
+
+/// A pool that opens up to `size` connections as they are needed. A wrong URL fails at once.
+pub fn pool(url: &str, size: u32) -> Result<Pool> {
+    connection(url)?;
+    Ok(Pool::builder()
+        .max_size(size.max(1))
+        .min_idle(Some(0))
+        .connection_timeout(Duration::from_secs(15))
+        .error_handler(Box::new(NopErrorHandler))
+        .build_unchecked(ConnectionManager::new(with_timeout(url))))
+}
+
+/// The same server and options, with another database.
+#[cfg(any(test, feature = "testing"))]
+pub fn with_database(url: &str, name: &str) -> String {
+    let url = url.trim();
+    let Some(host) = host_start(url) else { return format!("{url} dbname={name}") };
+    let path = url[host..].find(['/', '?']).map_or(url.len(), |at| host + at);
+    let options = url[path..].split_once('?').map_or("", |(_, options)| options).split('&');
+    let kept: Vec<_> = options.filter(|o| !o.is_empty() && !o.starts_with("dbname=")).collect();
+    let mark = if kept.is_empty() { "" } else { "?" };
+    format!("{}/{name}{mark}{}", &url[..path], kept.join("&"))
+}
+
+/// Where libpq takes the host to start. `None` for the `key=value` form.
+fn host_start(url: &str) -> Option<usize> {
+    let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"))?;
+    let user = rest.find(['@', '/']).filter(|&at| rest[at..].starts_with('@'));
+    Some(url.len() - rest.len() + user.map_or(0, |at| at + 1))
+}
+
+/// By itself libpq waits minutes for a host that does not answer.
+fn with_timeout(url: &str) -> String {
+    let url = url.trim();
+    if url.contains("connect_timeout") || std::env::var_os("PGCONNECT_TIMEOUT").is_some() {
+        return url.into();
+    }
+    match host_start(url) {
+        None => format!("connect_timeout=10 {url}"),
+        Some(_) if url.ends_with(['?', '&']) => format!("{url}connect_timeout=10"),
+        Some(host) if url[host..].contains('?') => format!("{url}&connect_timeout=10"),
+        Some(_) => format!("{url}?connect_timeout=10"),
+    }
+}
+
+/// libpq quotes what it cannot parse, and takes the rest of a password with `@` or `/` for the host.
+fn without_password(url: &str, message: &str) -> String {
+    let message = message.lines().next().unwrap_or_default().trim();
+    let parsed = ["connection to server", "could not ", "FATAL"].map(|s| message.starts_with(s));
+    let ambiguous = host_start(url).is_some_and(|host| url[host..].contains('@'));
+    if parsed.contains(&true) && !ambiguous {
+        return message.into();
+    }
+    let unquoted = message.split('"').next().unwrap_or_default().trim_end_matches([' ', ':']);
+    format!(
+        "the URL looks malformed ({unquoted} …); write postgres://user:password@host:5432/database, \
+         with any punctuation in the password percent-encoded"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_only_the_database() {
+        for (url, expected) in [
+            ("postgres://h", "postgres://h/t"),
+            ("postgres://u:p?@h:1/db?sslmode=require", "postgres://u:p?@h:1/t?sslmode=require"),
+            ("postgresql://?host=/run/pg&dbname=db", "postgresql:///t?host=/run/pg"),
+            ("host=h dbname=db\n", "host=h dbname=db dbname=t"),
+        ] {
+            assert_eq!(with_database(url, "t"), expected);
+        }
+    }
+
+    #[test]
+    fn a_malformed_url_keeps_its_password() {
+        for url in [
+            "postgres://u:hunter2%zz@%2Fnonexistent/db",
+            "postgres://u:hunter2@[::1/db",
+            "postgress://u:hunter2@h/db",
+            "host=/nonexistent password=x hunter2",
+        ] {
+            let error = connection(url).err().unwrap().to_string();
+            assert!(error.contains("malformed") && !error.contains("hunter2"), "{error}");
+        }
+        let said = r#"could not translate host name "hunter2@h" to address"#;
+        assert!(!without_password("postgres://u:x@hunter2@h/db", said).contains("hunter2"));
+    }
+}

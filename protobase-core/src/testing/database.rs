@@ -1,0 +1,137 @@
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use diesel::connection::SimpleConnection;
+use diesel::migration::MigrationSource;
+use diesel::pg::Pg;
+use diesel::prelude::*;
+use diesel::sql_types::{Nullable, Text};
+use diesel_migrations::MigrationHarness;
+
+use super::TestServer;
+use crate::store::{Pool, connect};
+
+/// An empty database for one test, dropped with this value.
+///
+/// ```no_run
+/// let database = protobase::testing::TestDatabase::new();
+/// database.execute("create table notes (id serial primary key); insert into notes default values");
+/// assert_eq!(database.value("select count(*) from notes"), "1");
+/// ```
+pub struct TestDatabase {
+    server_url: String,
+    name: String,
+    url: String,
+    pool: OnceLock<Pool>,
+}
+
+impl TestDatabase {
+    /// Creates it on the server in `DATABASE_URL`, whose own database is left alone. Without that
+    /// variable, it goes on a [`TestServer`] that the whole process shares.
+    #[track_caller]
+    #[allow(clippy::new_without_default, reason = "a default should not create a database")]
+    pub fn new() -> Self {
+        static SHARED: OnceLock<TestServer> = OnceLock::new();
+        match std::env::var("DATABASE_URL") {
+            Ok(url) if !url.trim().is_empty() => Self::on(&url),
+            _ => SHARED.get_or_init(TestServer::start).database(),
+        }
+    }
+
+    /// Creates it on the server of this URL, or `key=value` string. The role needs `CREATEDB`.
+    #[track_caller]
+    pub fn on(server_url: &str) -> Self {
+        // Not the thread's generator, which a test may have seeded.
+        let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+        let name = format!("protobase_test_{random:016x}");
+        let mut conn = or_fail(connect::connection(server_url), "reach the tests' server");
+        // Nobody can be connected to template0, which would make the copy fail.
+        let created = conn.batch_execute(&format!("create database {name} template template0"));
+        or_fail(created, "create a database for the test");
+        let url = connect::with_database(server_url, &name);
+        Self { server_url: server_url.into(), name, url, pool: OnceLock::new() }
+    }
+
+    /// Its URL, in the form that the server's was given in.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A new connection.
+    #[track_caller]
+    pub fn connect(&self) -> PgConnection {
+        or_fail(connect::connection(&self.url), "reach the test's database")
+    }
+
+    /// Its pool, which opens up to 10 connections as they are needed.
+    #[track_caller]
+    pub fn pool(&self) -> Pool {
+        let open = || or_fail(connect::pool(&self.url, 10), "reach the test's database");
+        self.pool.get_or_init(open).clone()
+    }
+
+    /// Runs statements on a new connection, as one transaction unless they say otherwise.
+    #[track_caller]
+    pub fn execute(&self, sql: &str) {
+        or_fail(self.connect().batch_execute(sql), format_args!("run `{sql}`"));
+    }
+
+    /// The first column of each row of a query, as text. Null is `"NULL"`.
+    #[track_caller]
+    pub fn column(&self, query: &str) -> Vec<String> {
+        #[derive(QueryableByName)]
+        struct Row {
+            #[diesel(sql_type = Nullable<Text>)]
+            value: Option<String>,
+        }
+        let query = query.trim_end().trim_end_matches(';');
+        let as_text = format!("with rows (value) as ({query}\n) select value::text from rows");
+        let rows = diesel::sql_query(as_text).load::<Row>(&mut self.connect());
+        let rows = or_fail(rows, format_args!("run `{query}`"));
+        rows.into_iter().map(|row| row.value.unwrap_or_else(|| "NULL".into())).collect()
+    }
+
+    /// The one value that a query gives, as text. Null is `"NULL"`.
+    #[track_caller]
+    pub fn value(&self, query: &str) -> String {
+        let mut rows = self.column(query);
+        assert!(rows.len() == 1, "`{query}` gave {} rows instead of one", rows.len());
+        rows.remove(0)
+    }
+
+    /// Applies the pending migrations, such as those of `embed_migrations!()`.
+    #[track_caller]
+    pub fn migrate(&self, migrations: impl MigrationSource<Pg>) {
+        or_fail(self.connect().run_pending_migrations(migrations), "apply the migrations");
+    }
+}
+
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        self.pool.take();
+        // The server may be gone already, and a panic here would hide the test's own.
+        if let Ok(mut conn) = connect::connection(&self.server_url) {
+            let _ = conn.batch_execute(&format!("drop database {} with (force)", self.name));
+        }
+    }
+}
+
+// The URL may hold a password.
+impl std::fmt::Debug for TestDatabase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TestDatabase").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[track_caller]
+pub(super) fn or_fail<T>(result: Result<T, impl Display>, what: impl Display) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("cannot {what}: {error}"),
+    }
+}
