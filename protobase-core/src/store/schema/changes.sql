@@ -87,7 +87,7 @@ create table {changes}.history (
     transaction bigint not null,
     started_at timestamptz not null,
     written_at timestamptz not null,
-    resource text not null,
+    resource text collate "C" not null,
     operation text not null,
     key text not null,
     before text,
@@ -99,12 +99,25 @@ create table {changes}.history (
     actor_roles text,
     database_role text not null,
     tenant text,
-    primary key (written_at, sequence)
+    -- Every index is per resource, so that a busy one never slows the reads of a quiet one.
+    primary key (resource, written_at, sequence)
 );
 
 -- Hashes, because a value too long for an index entry would stop dispatch.
-create index history_record on {changes}.history (hashtextextended(resource || key, 0), sequence);
-create index history_actor on {changes}.history (hashtextextended(actor_id, 0), sequence)
+create index history_record on {changes}.history (hashtextextended(resource || key, 0), sequence, written_at);
+create index history_actor on {changes}.history (hashtextextended(resource || actor_id, 0), written_at, sequence)
     where actor_id is not null;
-create index history_tenant on {changes}.history (hashtextextended(tenant, 0), sequence)
+create index history_tenant on {changes}.history (hashtextextended(resource || tenant, 0), written_at, sequence)
     where tenant is not null;
+
+-- Backfills that have not finished.
+create table {changes}.backfills (
+    resource text not null,
+    -- A subscription, or '' for history.
+    audience text not null,
+    -- The last key that was sent.
+    position text,
+    rows bigint not null default 0,
+    updated_at timestamptz not null default statement_timestamp(),
+    primary key (resource, audience)
+);
