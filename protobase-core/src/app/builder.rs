@@ -25,6 +25,8 @@ impl Builder {
     /// Checks the application against the database.
     pub fn build(self) -> Result<Protobase> {
         let store = Store::open(self.pool)?;
-        Ok(Protobase { store, committed: Signal::default(), resources: self.resources.into() })
+        let committed = Signal::default();
+        let db = crate::db::DbContext::new(store.clone(), committed.clone());
+        Ok(Protobase { store, committed, db, resources: self.resources.into() })
     }
 }

@@ -1,6 +1,7 @@
 //! The application: resources, subscriptions, jobs and listeners, checked against the database.
 
 mod builder;
+mod db;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub struct Protobase {
     pub(crate) store: Store,
     /// Raised after a commit through `db`.
     pub(crate) committed: Signal,
+    pub(crate) db: crate::db::DbContext,
     pub(crate) resources: Arc<[&'static crate::resource::Descriptor]>,
 }
 

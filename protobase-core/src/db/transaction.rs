@@ -1,0 +1,187 @@
+//! Diesel's transactions, with the actor set at BEGIN and the worker woken at COMMIT.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use diesel::connection::{
+    AnsiTransactionManager as Ansi, SimpleConnection, TransactionManager, TransactionManagerStatus,
+};
+use diesel::prelude::*;
+use diesel::result::Error as DieselError;
+
+use super::actor::set_actor_sql;
+use super::handle::{Db, Link};
+
+/// What is known of the open transaction.
+#[derive(Default)]
+pub struct Progress {
+    pub(super) actor_is_set: bool,
+    pub(super) may_have_written: bool,
+    /// A statement failed, or ran out of our sight.
+    pub(super) may_be_aborted: bool,
+}
+
+impl Db {
+    /// Starts a transaction with an isolation level or an access mode, as
+    /// [`PgConnection::build_transaction`] does.
+    pub fn build_transaction(&mut self) -> TransactionBuilder<'_> {
+        TransactionBuilder { db: self, isolation: "", access: "", deferrable: "" }
+    }
+
+    pub(super) fn in_transaction(&mut self) -> bool {
+        self.depth() > 0
+    }
+
+    fn depth(&mut self) -> u32 {
+        let depth = Manager::transaction_manager_status_mut(self).transaction_depth();
+        depth.ok().flatten().map_or(0, |depth| depth.get())
+    }
+
+    pub(super) fn set_actor_sql(&self) -> String {
+        set_actor_sql(self.context.store().schemas(), self.actor.as_ref())
+    }
+
+    /// The connection, with the actor set even in a test transaction that is older than the actor.
+    pub(super) fn ready(&mut self) -> QueryResult<&mut PgConnection> {
+        self.raw()?;
+        if !self.progress.actor_is_set && self.in_transaction() {
+            let sql = self.set_actor_sql();
+            self.raw()?.batch_execute(&sql)?;
+            self.progress.actor_is_set = true;
+        }
+        self.raw()
+    }
+
+    /// Begins the outermost transaction and sets the actor, in one round trip.
+    fn begin(&mut self, modes: &str) -> QueryResult<()> {
+        let sql = match self.actor {
+            Some(_) => format!("BEGIN{modes}; {}", self.set_actor_sql()),
+            None => format!("BEGIN{modes}"),
+        };
+        Ansi::begin_transaction_sql(self.raw()?, &sql)?;
+        self.progress = Progress { actor_is_set: true, ..Progress::default() };
+        Ok(())
+    }
+
+    /// Runs the work of the transaction or savepoint just begun, and ends it.
+    fn complete<T, E: From<DieselError>>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(Ok(value)) => {
+                Manager::commit_transaction(self)?;
+                Ok(value)
+            }
+            Ok(Err(error)) => match Manager::rollback_transaction(self) {
+                Ok(()) | Err(DieselError::BrokenTransactionManager) => Err(error),
+                Err(rollback_error) => Err(rollback_error.into()),
+            },
+            Err(panic) => {
+                // Whoever catches the panic must not find the transaction still open.
+                let _ = Manager::rollback_transaction(self);
+                resume_unwind(panic)
+            }
+        }
+    }
+}
+
+/// The transaction manager of [`Db`].
+pub struct Manager;
+
+impl TransactionManager<Db> for Manager {
+    type TransactionStateData = Progress;
+
+    fn begin_transaction(db: &mut Db) -> QueryResult<()> {
+        db.ready()?;
+        if db.in_transaction() { Ansi::begin_transaction(db.raw()?) } else { db.begin("") }
+    }
+
+    fn rollback_transaction(db: &mut Db) -> QueryResult<()> {
+        Ansi::rollback_transaction(db.raw()?)
+    }
+
+    fn commit_transaction(db: &mut Db) -> QueryResult<()> {
+        if db.depth() != 1 {
+            return Ansi::commit_transaction(db.raw()?);
+        }
+        // PostgreSQL answers the COMMIT of an aborted transaction with a rollback and no error.
+        if db.progress.may_be_aborted
+            && let Err(aborted) = db.raw()?.batch_execute("SELECT")
+        {
+            let _ = Self::rollback_transaction(db);
+            return Err(aborted);
+        }
+        Ansi::commit_transaction(db.raw()?)?;
+        if db.progress.may_have_written {
+            db.context.committed().raise();
+        }
+        Ok(())
+    }
+
+    fn transaction_manager_status_mut(db: &mut Db) -> &mut TransactionManagerStatus {
+        match &mut db.link {
+            Link::Connected(conn) => Ansi::transaction_manager_status_mut(&mut **conn),
+            Link::Unused(status, _) => status,
+        }
+    }
+
+    fn transaction<F, T, E>(db: &mut Db, work: F) -> Result<T, E>
+    where
+        F: FnOnce(&mut Db) -> Result<T, E>,
+        E: From<DieselError>,
+    {
+        Self::begin_transaction(db)?;
+        db.complete(work)
+    }
+}
+
+/// The modes of a transaction, from [`Db::build_transaction`].
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct TransactionBuilder<'a> {
+    db: &'a mut Db,
+    isolation: &'static str,
+    access: &'static str,
+    deferrable: &'static str,
+}
+
+impl TransactionBuilder<'_> {
+    /// `ISOLATION LEVEL READ COMMITTED`.
+    pub fn read_committed(self) -> Self {
+        Self { isolation: " ISOLATION LEVEL READ COMMITTED", ..self }
+    }
+
+    /// `ISOLATION LEVEL REPEATABLE READ`.
+    pub fn repeatable_read(self) -> Self {
+        Self { isolation: " ISOLATION LEVEL REPEATABLE READ", ..self }
+    }
+
+    /// `ISOLATION LEVEL SERIALIZABLE`.
+    pub fn serializable(self) -> Self {
+        Self { isolation: " ISOLATION LEVEL SERIALIZABLE", ..self }
+    }
+
+    /// `READ ONLY`.
+    pub fn read_only(self) -> Self {
+        Self { access: " READ ONLY", ..self }
+    }
+
+    /// `READ WRITE`.
+    pub fn read_write(self) -> Self {
+        Self { access: " READ WRITE", ..self }
+    }
+
+    /// `DEFERRABLE`.
+    pub fn deferrable(self) -> Self {
+        Self { deferrable: " DEFERRABLE", ..self }
+    }
+
+    /// Runs the work, and commits unless it fails. It is an error inside another transaction.
+    pub fn run<T, E: From<DieselError>>(
+        self,
+        work: impl FnOnce(&mut Db) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.db.begin(&[self.isolation, self.access, self.deferrable].concat())?;
+        self.db.complete(work)
+    }
+}
