@@ -16,6 +16,15 @@ pub enum Error {
     /// A name, pattern, URL or option is wrong.
     #[error("{0}")]
     Invalid(String),
+    /// A blocking listener failed or panicked, so the operation was undone. See [`Error::veto`].
+    #[error("a listener of `{event}` refused: {error}")]
+    #[non_exhaustive]
+    Vetoed {
+        /// The event's name, such as `before.Order.delete`.
+        event: String,
+        /// What the listener returned.
+        error: BoxError,
+    },
     /// Something stored cannot be read.
     #[error("{0}")]
     Stored(String),
@@ -28,4 +37,14 @@ pub enum Error {
     /// A statement failed.
     #[error(transparent)]
     Database(#[from] diesel::result::Error),
+}
+
+impl Error {
+    /// The error that a listener returned, if this is a veto and that is an `E`.
+    pub fn veto<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        match self {
+            Self::Vetoed { error, .. } => error.downcast_ref(),
+            _ => None,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod app;
 mod db;
 mod error;
+mod listen;
 mod log;
 mod resource;
 mod signal;
@@ -12,19 +13,43 @@ mod suggest;
 pub mod testing;
 
 pub use app::{Builder, Protobase};
+pub use db::listeners::Listener;
+pub use db::model::Model;
 pub use db::{Db, TransactionBuilder};
 pub use error::{BoxError, Error, Result};
+pub use protobase_derive::listener;
 pub use resource::{Actor, Change, EventType, Filter, Operation, Resource, Source};
 pub use store::Pool;
+
+/// Typed patterns, and the contexts that listeners are given.
+pub mod listeners {
+    pub use crate::db::listeners::operation::*;
+    pub use crate::db::listeners::{
+        After, Arguments, Before, Context, ContextKind, ContextOf, Created, Custom, Data, Deleted,
+        IntoListeners, Listener, On, Pattern, Updated, after, before, created, custom, deleted,
+        updated,
+    };
+    pub use crate::listen::{Action, ListenerHandle, Phase};
+}
+
+/// What the operations of [`Db`] take. Diesel's types and the generated drafts implement these.
+pub mod operations {
+    pub use crate::db::model::{
+        Aggregation, Changes, Conflict, Find, Loadable, NewRow, Predicate, Read, Target, Writable,
+    };
+}
 
 /// What most programs need.
 pub mod prelude {
     pub use crate::{Actor, Change, Db, Operation, Protobase, Resource};
+    pub use crate::{Listener, listener};
 }
 
 /// For the macros and the CLI. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::db::listeners::{ListenerOutput, wildcard};
+    pub use crate::db::model::draft;
     pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
     pub use crate::store::{Schemas, Store, connect, quote, schema};
 }

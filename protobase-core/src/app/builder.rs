@@ -9,11 +9,12 @@ use crate::store::{Pool, Store};
 pub struct Builder {
     pool: Pool,
     resources: Vec<&'static Descriptor>,
+    pub(super) listeners: crate::db::ListenerSetup,
 }
 
 impl Builder {
     pub(super) fn new(pool: Pool) -> Self {
-        Self { pool, resources: Vec::new() }
+        Self { pool, resources: Vec::new(), listeners: Default::default() }
     }
 
     /// Adds a resource.
@@ -26,7 +27,12 @@ impl Builder {
     pub fn build(self) -> Result<Protobase> {
         let store = Store::open(self.pool)?;
         let committed = Signal::default();
-        let db = crate::db::DbContext::new(store.clone(), committed.clone());
+        let db = crate::db::DbContext::new(
+            store.clone(),
+            committed.clone(),
+            &self.resources,
+            self.listeners,
+        )?;
         Ok(Protobase { store, committed, db, resources: self.resources.into() })
     }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod db;
+mod listeners;
 
 use std::sync::Arc;
 

@@ -41,7 +41,7 @@ impl Db {
         }
         let value = run(self)?;
         if lone && writes {
-            self.context.committed().raise();
+            self.shared.committed.raise();
         }
         Ok(value)
     }
@@ -57,7 +57,7 @@ impl Db {
             status.change_transaction_depth(TransactionDepthChange::IncreaseDepth)?;
         }
         let result = conn.batch_execute(with_actor.as_deref().unwrap_or(script));
-        self.context.committed().raise();
+        self.shared.committed.raise();
         if self.in_transaction() {
             let _ = Manager::rollback_transaction(self);
             return result.and(Err(unmanaged_transaction()));

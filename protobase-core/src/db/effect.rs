@@ -1,8 +1,8 @@
 //! What a plain Diesel statement may do, judged from its text.
 
 use diesel::QueryResult;
-use diesel::pg::{Pg, PgQueryBuilder};
-use diesel::query_builder::{QueryBuilder, QueryFragment};
+
+use super::sql::{Fragment, text_of};
 
 /// Words that a parenthesis can follow in a query that calls none of the user's functions.
 const HARMLESS: [&str; 27] = [
@@ -20,10 +20,8 @@ pub(super) enum Effect {
 }
 
 impl Effect {
-    pub fn of(statement: &dyn QueryFragment<Pg>) -> QueryResult<Self> {
-        let mut sql = PgQueryBuilder::new();
-        statement.to_sql(&mut sql, &Pg)?;
-        Ok(Self::of_sql(&sql.finish()))
+    pub fn of(statement: Fragment<'_>) -> QueryResult<Self> {
+        Ok(Self::of_sql(&text_of(statement)?))
     }
 
     fn of_sql(sql: &str) -> Self {

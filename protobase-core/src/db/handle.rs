@@ -4,63 +4,25 @@ use diesel::connection::{Instrumentation, TransactionManagerStatus};
 use diesel::prelude::*;
 use diesel::result::{DatabaseErrorKind, Error as DieselError};
 
+use super::context::Shared;
 use super::transaction::Progress;
-use crate::error::Result;
 use crate::resource::Actor;
-use crate::signal::Signal;
-use crate::store::{PooledConnection, Store};
-
-/// What every [`Db`] of an application shares. Clones are cheap.
-#[derive(Debug, Clone)]
-pub(crate) struct DbContext(Arc<Shared>);
-
-#[derive(Debug)]
-struct Shared {
-    store: Store,
-    committed: Signal,
-}
-
-impl DbContext {
-    /// `committed` is raised after each commit that may have written.
-    pub fn new(store: Store, committed: Signal) -> Self {
-        Self(Arc::new(Shared { store, committed }))
-    }
-
-    /// A `db` with a connection from the pool.
-    pub fn connect(&self) -> Result<Db> {
-        let mut db = self.connect_on_first_use();
-        db.link = Link::Connected(self.store().pool().get()?);
-        Ok(db)
-    }
-
-    /// A `db` for code that may never use it.
-    pub fn connect_on_first_use(&self) -> Db {
-        Db {
-            context: self.clone(),
-            link: Link::Unused(TransactionManagerStatus::default(), None),
-            actor: None,
-            progress: Progress::default(),
-        }
-    }
-
-    pub(super) fn store(&self) -> &Store {
-        &self.0.store
-    }
-
-    pub(super) fn committed(&self) -> &Signal {
-        &self.0.committed
-    }
-}
+use crate::store::PooledConnection;
 
 /// A connection from the app's pool, which it returns when dropped.
 ///
 /// It is a Diesel [`Connection`], so every Diesel statement runs on it. Its writes carry its
 /// actor, and its commits wake this process's worker at once.
+///
+/// Listeners hear only its own operations, such as [`create`](Self::create) and
+/// [`find_many`](Self::find_many).
 pub struct Db {
-    pub(super) context: DbContext,
+    pub(super) shared: Arc<Shared>,
     pub(super) link: Link,
     pub(super) actor: Option<Actor>,
     pub(super) progress: Progress,
+    /// How many listeners' calls led to the code that is running.
+    pub(super) listener_depth: u32,
 }
 
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
@@ -71,6 +33,11 @@ pub(super) enum Link {
 }
 
 impl Db {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        let link = Link::Unused(TransactionManagerStatus::default(), None);
+        Self { shared, link, actor: None, progress: Progress::default(), listener_depth: 0 }
+    }
+
     /// Names who is writing. Events and history show the actor, with `api` as their source.
     #[must_use]
     pub fn acting_as(mut self, actor: Actor) -> Self {
@@ -104,7 +71,7 @@ impl Db {
         match self.link {
             Link::Connected(ref mut conn) => Ok(conn),
             Link::Unused(..) => {
-                let conn = self.context.store().pool().get().map_err(|error| {
+                let conn = self.shared.store.pool().get().map_err(|error| {
                     let message = crate::Error::Pool(error).to_string();
                     DieselError::DatabaseError(
                         DatabaseErrorKind::UnableToSendCommand,

@@ -1,12 +1,18 @@
-//! `db`: a Diesel connection that knows its actor.
+//! `db`: a Diesel connection that knows its actor, with operations that listeners hear.
 
 mod actor;
 mod connection;
+mod context;
+mod deferred;
 mod effect;
 mod handle;
+pub(crate) mod listeners;
+pub(crate) mod model;
+mod operations;
+mod sql;
 mod transaction;
 
 pub(crate) use actor::set_actor_sql;
+pub(crate) use context::{DbContext, ListenerSetup};
 pub use handle::Db;
-pub(crate) use handle::DbContext;
 pub use transaction::TransactionBuilder;

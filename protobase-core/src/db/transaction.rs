@@ -1,4 +1,5 @@
-//! Diesel's transactions, with the actor set at BEGIN and the worker woken at COMMIT.
+//! Diesel's transactions, with the actor set at BEGIN and, at COMMIT, the worker woken and
+//! non-blocking listeners queued.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -9,6 +10,7 @@ use diesel::prelude::*;
 use diesel::result::Error as DieselError;
 
 use super::actor::set_actor_sql;
+use super::deferred::Pending;
 use super::handle::{Db, Link};
 
 /// What is known of the open transaction.
@@ -18,6 +20,7 @@ pub struct Progress {
     pub(super) may_have_written: bool,
     /// A statement failed, or ran out of our sight.
     pub(super) may_be_aborted: bool,
+    pub(super) pending: Pending,
 }
 
 impl Db {
@@ -37,7 +40,7 @@ impl Db {
     }
 
     pub(super) fn set_actor_sql(&self) -> String {
-        set_actor_sql(self.context.store().schemas(), self.actor.as_ref())
+        set_actor_sql(self.shared.store.schemas(), self.actor.as_ref())
     }
 
     /// The connection, with the actor set even in a test transaction that is older than the actor.
@@ -93,16 +96,28 @@ impl TransactionManager<Db> for Manager {
 
     fn begin_transaction(db: &mut Db) -> QueryResult<()> {
         db.ready()?;
-        if db.in_transaction() { Ansi::begin_transaction(db.raw()?) } else { db.begin("") }
+        if !db.in_transaction() {
+            return db.begin("");
+        }
+        Ansi::begin_transaction(db.raw()?).inspect_err(|_| db.progress.may_be_aborted = true)?;
+        db.progress.pending.begin_savepoint();
+        Ok(())
     }
 
     fn rollback_transaction(db: &mut Db) -> QueryResult<()> {
-        Ansi::rollback_transaction(db.raw()?)
+        db.progress.pending.roll_back();
+        Ansi::rollback_transaction(db.raw()?).inspect_err(|_| db.progress.may_be_aborted = true)
     }
 
     fn commit_transaction(db: &mut Db) -> QueryResult<()> {
         if db.depth() != 1 {
-            return Ansi::commit_transaction(db.raw()?);
+            // When this fails, Diesel rolls back to the savepoint.
+            let released = Ansi::commit_transaction(db.raw()?);
+            match released {
+                Ok(()) => db.progress.pending.release_savepoint(),
+                Err(_) => db.progress.pending.roll_back(),
+            }
+            return released;
         }
         // PostgreSQL answers the COMMIT of an aborted transaction with a rollback and no error.
         if db.progress.may_be_aborted
@@ -111,9 +126,13 @@ impl TransactionManager<Db> for Manager {
             let _ = Self::rollback_transaction(db);
             return Err(aborted);
         }
+        let deferred = db.progress.pending.commit();
         Ansi::commit_transaction(db.raw()?)?;
         if db.progress.may_have_written {
-            db.context.committed().raise();
+            db.shared.committed.raise();
+        }
+        for work in deferred {
+            db.queue(work);
         }
         Ok(())
     }

@@ -1,0 +1,6 @@
+//! The operations of `db`: Diesel's statements, with listeners around them.
+
+mod call;
+mod read;
+mod statements;
+mod write;

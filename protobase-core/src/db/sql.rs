@@ -1,0 +1,113 @@
+//! Statements put together from fixed text and the user's Diesel values.
+
+use diesel::connection::{DefaultLoadingMode, LoadConnection};
+use diesel::deserialize::FromSqlRow;
+use diesel::pg::{Pg, PgQueryBuilder};
+use diesel::prelude::*;
+use diesel::query_builder::{AstPass, Query, QueryBuilder, QueryFragment, QueryId};
+use diesel::result::Error as DieselError;
+use diesel::serialize::ToSql;
+use diesel::sql_types::{HasSqlType, Untyped};
+
+/// Any piece of SQL, with its binds.
+pub type Fragment<'a> = &'a dyn QueryFragment<Pg>;
+
+/// A row as it came. Decoding it again gives a listener its own copy, so no model needs `Clone`.
+pub type Row = <PgConnection as LoadConnection>::Row<'static, 'static>;
+
+/// The SQL, with `$1` and so on in place of the values.
+pub fn text_of(fragment: Fragment<'_>) -> QueryResult<String> {
+    let mut sql = PgQueryBuilder::new();
+    fragment.to_sql(&mut sql, &Pg)?;
+    Ok(sql.finish())
+}
+
+pub fn load(
+    conn: &mut PgConnection,
+    query: impl QueryFragment<Pg> + QueryId,
+) -> QueryResult<Vec<Row>> {
+    LoadConnection::<DefaultLoadingMode>::load(conn, Undecoded(query))?.collect()
+}
+
+/// Decodes the row's leading columns.
+pub fn decode<SqlType, T: FromSqlRow<SqlType, Pg>>(row: &Row) -> QueryResult<T> {
+    T::build_from_row(row).map_err(DieselError::DeserializationError)
+}
+
+/// Decodes one column, counted from the end, where ours follow the model's.
+pub fn decode_from_end<SqlType, T>(row: &Row, position: usize) -> QueryResult<T>
+where
+    T: FromSqlRow<SqlType, Pg>,
+{
+    use diesel::row::Row as _;
+    let index = row.field_count().saturating_sub(position);
+    T::build_from_row(&row.partial_row(index..index + 1)).map_err(DieselError::DeserializationError)
+}
+
+struct Undecoded<Q>(Q);
+
+impl<Q> Query for Undecoded<Q> {
+    type SqlType = Untyped;
+}
+
+impl<Q: QueryId> QueryId for Undecoded<Q> {
+    type QueryId = Q::QueryId;
+    const HAS_STATIC_QUERY_ID: bool = Q::HAS_STATIC_QUERY_ID;
+}
+
+impl<Q: QueryFragment<Pg>> QueryFragment<Pg> for Undecoded<Q> {
+    fn walk_ast<'b>(&'b self, out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        self.0.walk_ast(out)
+    }
+}
+
+/// Fixed text, and the fragment for each `{name}` in it.
+pub struct Template<'a>(pub &'static str, pub &'a [(&'static str, Fragment<'a>)]);
+
+impl QueryId for Template<'_> {
+    type QueryId = ();
+    const HAS_STATIC_QUERY_ID: bool = false;
+}
+
+impl QueryFragment<Pg> for Template<'_> {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        let mut rest = self.0;
+        while let Some((text, tail)) = rest.split_once('{') {
+            let (name, tail) = tail.split_once('}').expect("a template closes its braces");
+            let part = self.1.iter().find(|part| part.0 == name).expect("a template has its parts");
+            out.push_sql(text);
+            part.1.walk_ast(out.reborrow())?;
+            rest = tail;
+        }
+        out.push_sql(rest);
+        Ok(())
+    }
+}
+
+/// A fragment that keeps its statement out of the connection's cache.
+pub struct Uncached<'a>(pub Fragment<'a>);
+
+impl QueryFragment<Pg> for Uncached<'_> {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        out.unsafe_to_cache_prepared();
+        self.0.walk_ast(out)
+    }
+}
+
+/// A value as a bind parameter.
+pub struct Bind<SqlType, T>(T, std::marker::PhantomData<SqlType>);
+
+impl<SqlType, T> Bind<SqlType, T> {
+    pub fn new(value: T) -> Self {
+        Self(value, std::marker::PhantomData)
+    }
+}
+
+impl<SqlType, T: ToSql<SqlType, Pg>> QueryFragment<Pg> for Bind<SqlType, T>
+where
+    Pg: HasSqlType<SqlType>,
+{
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        out.push_bind_param::<SqlType, T>(&self.0)
+    }
+}

@@ -1,0 +1,95 @@
+//! `#[on(pattern, priority = 10, blocking = true, once)]`.
+
+use syn::parse::ParseStream;
+use syn::{Attribute, Error, Expr, Ident, LitBool, LitStr, Result, Token, Type};
+
+use super::grammar::{self, Action, Phase};
+use crate::suggest;
+
+const OPTIONS: [&str; 3] = ["priority", "blocking", "once"];
+
+pub struct On {
+    pub pattern: Pattern,
+    pub priority: Option<Expr>,
+    pub blocking: Option<bool>,
+    pub once: bool,
+}
+
+pub enum Pattern {
+    /// The model is spanned at the string, and rustc checks it like any type's name.
+    Named {
+        phase: Phase,
+        model: Option<Ident>,
+        action: Option<Action>,
+    },
+    Custom(Box<Type>),
+}
+
+impl On {
+    pub fn parse(attribute: &Attribute) -> Result<Self> {
+        if attribute.meta.require_list().map_or(true, |list| list.tokens.is_empty()) {
+            let message = "say what to listen to, as in `#[on(\"after.Order.create\")]`";
+            return Err(Error::new_spanned(attribute, message));
+        }
+        attribute.parse_args_with(|input: ParseStream| {
+            let pattern = Pattern::parse(input)?;
+            let mut on = Self { pattern, priority: None, blocking: None, once: false };
+            while !input.is_empty() {
+                input.parse::<Token![,]>()?;
+                if !input.is_empty() {
+                    on.parse_option(input)?;
+                }
+            }
+            Ok(on)
+        })
+    }
+
+    fn parse_option(&mut self, input: ParseStream) -> Result<()> {
+        let option: Ident = input.parse()?;
+        match option.to_string().as_str() {
+            "priority" => {
+                input.parse::<Token![=]>()?;
+                self.priority = Some(input.parse()?);
+            }
+            "blocking" => self.blocking = Some(flag(input)?),
+            "once" => self.once = flag(input)?,
+            unknown => {
+                let message = format!("unknown option `{unknown}`: {}", remedy(unknown, &OPTIONS));
+                return Err(Error::new(option.span(), message));
+            }
+        }
+        let is_before = matches!(self.pattern, Pattern::Named { phase: Phase::Before, .. });
+        if is_before && self.blocking == Some(false) {
+            return Err(Error::new(option.span(), grammar::BEFORE_ALWAYS_BLOCKS));
+        }
+        Ok(())
+    }
+}
+
+/// Nothing, `= true` or `= false`.
+fn flag(input: ParseStream) -> Result<bool> {
+    match input.parse::<Option<Token![=]>>()? {
+        Some(_) => Ok(input.parse::<LitBool>()?.value),
+        None => Ok(true),
+    }
+}
+
+impl Pattern {
+    fn parse(input: ParseStream) -> Result<Self> {
+        if !input.peek(LitStr) {
+            return Ok(Self::Custom(input.parse()?));
+        }
+        let literal: LitStr = input.parse()?;
+        let (text, span) = (literal.value(), literal.span());
+        let parts = grammar::parse(&text, remedy).map_err(|message| Error::new(span, message))?;
+        let model = parts.model.map(|name| {
+            let not_a_name = |_| Error::new(span, format!("{name:?} is not the name of a model"));
+            LitStr::new(name, span).parse().map_err(not_a_name)
+        });
+        Ok(Self::Named { phase: parts.phase, model: model.transpose()?, action: parts.action })
+    }
+}
+
+fn remedy(unknown: &str, known: &[&'static str]) -> String {
+    suggest::remedy(unknown, known.iter().copied())
+}
