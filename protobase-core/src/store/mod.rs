@@ -5,7 +5,9 @@ pub mod connect;
 mod names;
 pub mod quote;
 pub mod schema;
+mod rows;
 mod session;
 
 pub use names::Schemas;
+pub use rows::WithRows;
 pub use session::{Pool, PooledConnection, Store};

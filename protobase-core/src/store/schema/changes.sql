@@ -43,12 +43,13 @@ create table {changes}.outbox (
 
 create index outbox_transaction on {changes}.outbox (transaction, id);
 
--- The dispatcher's plan for a backlog that is too large for one batch. Rebuilt after a crash.
+-- The dispatcher's plan for a backlog that is too large for one batch. Unlogged on purpose: a crash
+-- or a failover, which can reuse transaction ids, empties it, and the dispatcher then scans in full.
 create unlogged table {changes}.batches (
     lease bigint not null,
     part bigint not null,
     batch bigint not null,
-    id_sum numeric not null,
+    id_sum bigint not null,
     rows tid[] not null,
     primary key (lease, part)
 );

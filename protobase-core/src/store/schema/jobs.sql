@@ -9,8 +9,10 @@ insert into {jobs}.protobase_jobs values (1);
 -- Every write of a worker is gated on a token from here. A takeover draws a new one.
 create table {jobs}.leases (
     name text primary key,
-    token bigint generated always as identity,
+    token bigint generated always as identity unique,
     holder text not null,
+    -- On a worker's own lease: the other leases that it can take.
+    serves text[] not null default '{}',
     acquired_at timestamptz not null default statement_timestamp(),
     expires_at timestamptz not null
 );
@@ -29,9 +31,9 @@ create table {jobs}.jobs (
     suspect boolean not null default false,
     -- Set at claim, so that any worker can tell when a crash used up the last attempt.
     max_attempts integer,
-    kind text not null,
-    key text,
-    "group" text,
+    kind text collate "C" not null,
+    key text collate "C",
+    "group" text collate "C",
     -- JSON. Text, because jsonb refuses some JSON.
     payload text not null,
     last_error text
@@ -51,3 +53,9 @@ create table {jobs}.schedules (
     rule text not null,
     next_at timestamptz not null
 );
+
+-- Defined with the other functions. A stand-in lets the trigger be made with its table.
+create function {jobs}.release_groups() returns trigger language plpgsql as 'begin return null; end';
+
+create trigger release_groups after delete on {jobs}.jobs
+    referencing old table as gone for each statement execute function {jobs}.release_groups();

@@ -1,0 +1,103 @@
+//! Handling resources of many types through one.
+
+use std::any::{Any, TypeId};
+use std::sync::{Arc, OnceLock};
+
+use sha2::{Digest, Sha256};
+
+use super::{Layout, SNAPSHOT};
+use crate::log::Entry;
+use crate::resource::{Change, DecodeError, Descriptor, Operation, Resource};
+use crate::store::catalog::Catalog;
+
+/// A `Change<R>`.
+pub type AnyChange = Arc<dyn Any + Send + Sync>;
+
+/// A resource type, erased.
+#[derive(Debug, Clone)]
+pub struct Registered {
+    pub model: TypeId,
+    pub descriptor: &'static Descriptor,
+    /// The full names of the declared events.
+    pub events: Vec<Arc<str>>,
+    pub snapshot: Arc<str>,
+    decode: fn(&Layout, &Entry<'_>) -> Result<AnyChange, DecodeError>,
+    matches: fn(&AnyChange, usize) -> bool,
+}
+
+impl Registered {
+    pub fn of<R: Resource>() -> Self {
+        let descriptor = R::descriptor();
+        let full = |name: &str| format!("{}.{name}", descriptor.name).into();
+        Self {
+            model: TypeId::of::<R>(),
+            descriptor,
+            events: R::EVENTS.iter().map(|event| full(event.name())).collect(),
+            snapshot: full(SNAPSHOT),
+            decode: |layout, entry| Ok(Arc::new(layout.change::<R>(entry)?)),
+            matches: |change, event| {
+                change.downcast_ref::<Change<R>>().is_some_and(|change| R::EVENTS[event].matches(change))
+            },
+        }
+    }
+
+    /// Whether the change gives the event at this place in `events`. Runs user code.
+    pub fn matches(&self, change: &AnyChange, event: usize) -> bool {
+        (self.matches)(change, event)
+    }
+}
+
+/// Reads one resource's entries under one epoch's catalog.
+#[derive(Debug)]
+pub struct Decoder {
+    pub resource: Registered,
+    pub layout: Layout,
+}
+
+impl Decoder {
+    pub fn new(resource: &Registered, catalog: &Catalog) -> Self {
+        let stored = catalog.resources.get(&resource.descriptor.name);
+        Self { layout: Layout::new(resource.descriptor, stored), resource: resource.clone() }
+    }
+}
+
+/// An entry of a known resource. All subscriptions in the process share it, and its decoding.
+pub struct Stored {
+    pub decoder: Arc<Decoder>,
+    pub line: Box<str>,
+    pub sequence: i64,
+    pub operation: Operation,
+    pub tenant: Option<String>,
+    pub audience: Option<String>,
+    /// Stands for the record. Jobs' groups are named after it, so it must never change.
+    pub record: u64,
+    change: OnceLock<Result<AnyChange, DecodeError>>,
+}
+
+impl Stored {
+    /// `entry` is the parse of `line`.
+    pub fn new(decoder: Arc<Decoder>, line: &str, entry: Entry<'_>) -> Self {
+        let digest = Sha256::new().chain_update(&*entry.resource).chain_update(entry.key.get()).finalize();
+        Self {
+            decoder,
+            line: line.into(),
+            sequence: entry.sequence,
+            operation: entry.operation,
+            record: u64::from_be_bytes(std::array::from_fn(|place| digest[place])),
+            tenant: entry.tenant,
+            audience: entry.audience,
+            change: OnceLock::new(),
+        }
+    }
+
+    pub fn entry(&self) -> Entry<'_> {
+        serde_json::from_str(&self.line).expect("the line was parsed before")
+    }
+
+    /// Runs user code: a field's own decoding.
+    pub fn change(&self) -> Result<&AnyChange, DecodeError> {
+        let Decoder { resource, layout } = &*self.decoder;
+        let decoded = self.change.get_or_init(|| (resource.decode)(layout, &self.entry()));
+        decoded.as_ref().map_err(Clone::clone)
+    }
+}

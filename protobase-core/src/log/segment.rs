@@ -1,0 +1,41 @@
+use diesel::prelude::*;
+use diesel::sql_types::{BigInt, Text};
+
+use super::Entry;
+use crate::error::{Error, Result};
+use crate::store::{Store, WithRows};
+
+/// A run of sequence numbers, and the entries of those among them that are for delivery.
+#[derive(Debug, Queryable)]
+pub struct Segment {
+    pub first: i64,
+    pub last: i64,
+    /// One [`Entry`] a line.
+    pub entries: String,
+}
+
+impl Segment {
+    /// The next segments that reach past `sequence`. The first may start before it.
+    pub fn read_after(store: &Store, sequence: i64) -> Result<Vec<Self>> {
+        let query = store.sql(include_str!("read.sql")).bind::<BigInt, _>(sequence);
+        store.run(|conn| query.rows::<(BigInt, BigInt, Text)>().load(conn))
+    }
+
+    /// The last sequence number given out.
+    pub fn head(store: &Store) -> Result<i64> {
+        let query = store.sql("select coalesce(max(last), 0) from {changes}.log");
+        store.run(|conn| query.rows::<BigInt>().get_result(conn))
+    }
+
+    /// Each line with its entry.
+    pub fn entries(&self) -> impl Iterator<Item = Result<(&str, Entry<'_>)>> {
+        self.entries.lines().filter(|line| !line.is_empty()).map(|line| {
+            let entry = serde_json::from_str(line).map_err(|error| {
+                // serde's message can quote the text.
+                let (last, column) = (self.last, error.column());
+                Error::Stored(format!("log segment {last} has a damaged entry, at column {column}"))
+            })?;
+            Ok((line, entry))
+        })
+    }
+}

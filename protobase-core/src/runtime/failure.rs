@@ -1,0 +1,115 @@
+//! How an attempt at user code ended.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use crate::error::BoxError;
+
+/// The most of an error's text that is kept.
+const MESSAGE_CHARS: usize = 2000;
+
+pub type Outcome = Result<(), Failure>;
+
+/// An error that tells the worker what to do next. Any other error is retried by the retry policy.
+///
+/// ```
+/// # fn handler() -> Result<(), protobase::BoxError> {
+/// Err(protobase::Failure::permanent("no such mailbox").into())
+/// # }
+/// ```
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub(crate) message: String,
+    pub(crate) disposition: Disposition,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Disposition {
+    Retry,
+    RetryAfter(Duration),
+    Permanent,
+    /// The receiver is gone: the subscription pauses, and the attempt does not count.
+    Pause,
+}
+
+impl Failure {
+    /// Trying again cannot help: the job or event becomes a dead letter now.
+    pub fn permanent(error: impl Into<BoxError>) -> Self {
+        Self::new(error, Disposition::Permanent)
+    }
+
+    /// The next attempt waits at least this long, up to 24 hours.
+    pub fn retry_after(delay: Duration, error: impl Into<BoxError>) -> Self {
+        Self::new(error, Disposition::RetryAfter(delay))
+    }
+
+    /// Whether it makes a dead letter at once.
+    pub fn is_permanent(&self) -> bool {
+        self.disposition == Disposition::Permanent
+    }
+
+    pub(crate) fn retry(error: impl Into<BoxError>) -> Self {
+        Self::new(error, Disposition::Retry)
+    }
+
+    pub(crate) fn new(error: impl Into<BoxError>, disposition: Disposition) -> Self {
+        let error = error.into();
+        let mut message = String::new();
+        for cause in causes(&*error) {
+            let text = cause.to_string();
+            // Many errors repeat their source in their own text.
+            if !message.contains(&text) {
+                message += if message.is_empty() { "" } else { ": " };
+                message += &text;
+            }
+        }
+        // PostgreSQL refuses NUL, and a terminal obeys other control characters.
+        let clean = |c: char| if c.is_control() { ' ' } else { c };
+        Self { message: message.chars().take(MESSAGE_CHARS).map(clean).collect(), disposition }
+    }
+}
+
+fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| error.source()).take(16)
+}
+
+/// Runs user code, turning its error or panic into a [`Failure`].
+pub fn attempt<T>(code: impl FnOnce() -> Result<T, BoxError>) -> Result<T, Failure> {
+    let guarded = AssertUnwindSafe(|| {
+        code().map_err(|error| {
+            let asked = causes(&*error).find_map(|cause| cause.downcast_ref::<Failure>());
+            let disposition = asked.map_or(Disposition::Retry, |failure| failure.disposition);
+            Failure::new(error, disposition)
+        })
+    });
+    catch_unwind(guarded).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(Failure::retry(format!("panicked: {text}")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_are_cleaned_and_cut() {
+        let failure = attempt::<()>(|| Err(format!("a\0b\x1b{}", "é".repeat(9000)).into())).unwrap_err();
+        assert!(failure.message.starts_with("a b é"));
+        assert_eq!(failure.message.chars().count(), MESSAGE_CHARS);
+    }
+
+    #[test]
+    fn a_wrapped_failure_keeps_its_disposition() {
+        #[derive(Debug, thiserror::Error)]
+        #[error("sending")]
+        struct Sending(#[from] Failure);
+        let failure = attempt::<()>(|| Err(Sending(Failure::permanent("no mailbox")).into())).unwrap_err();
+        assert!(failure.is_permanent());
+        assert_eq!(failure.message, "sending: no mailbox");
+    }
+}
