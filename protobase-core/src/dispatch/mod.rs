@@ -14,7 +14,7 @@ use self::batch::Batch;
 use self::outbox::{Outbox, Part};
 use crate::error::Result;
 use crate::log::Segment;
-use crate::runtime::{Inbox, Lease, Pace, Runtime, TICK};
+use crate::runtime::{Inbox, Lease, Pace, Runtime};
 use crate::signal::Signal;
 use crate::store::catalog::Catalog;
 
@@ -33,28 +33,13 @@ pub struct Dispatcher<'a> {
 impl Dispatcher<'_> {
     /// Works until the worker stops.
     pub fn run(&self) {
-        let runtime = self.runtime;
-        while !runtime.is_stopping() {
-            if !self.inbox.take_lease_free() {
-                self.inbox.signal.wait(TICK);
-                continue;
+        self.runtime.whenever_leased(LEASE, self.inbox, |lease| {
+            while !self.runtime.is_stopping() && !lease.is_lost() {
+                if let Err(error) = self.drain(lease) {
+                    self.runtime.setback(LEASE, &error);
+                }
             }
-            match runtime.leases.acquire(LEASE, &[]) {
-                Ok(Some(lease)) => self.hold(&lease),
-                Ok(None) => {}
-                Err(error) => runtime.setback(LEASE, &error),
-            }
-            runtime.recovered(LEASE);
-        }
-    }
-
-    fn hold(&self, lease: &Lease) {
-        while !self.runtime.is_stopping() && !lease.is_lost() {
-            if let Err(error) = self.drain(lease) {
-                self.runtime.setback(LEASE, &error);
-            }
-        }
-        self.runtime.leases.release(lease);
+        });
     }
 
     /// All that is known here is read anew after any error.

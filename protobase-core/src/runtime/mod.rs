@@ -8,7 +8,7 @@ mod lease;
 mod pace;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -69,6 +69,27 @@ impl Runtime {
     /// Whether running handlers have had their time to finish.
     pub fn is_out_of_time(&self) -> bool {
         self.stop_by.get().is_some_and(|deadline| Instant::now() >= *deadline)
+    }
+
+    /// Until the worker stops: takes the lease when it is free, works under it, and releases it.
+    pub fn whenever_leased(&self, name: &str, inbox: &Inbox, work: impl Fn(&Arc<Lease>)) {
+        while !self.is_stopping() {
+            if !inbox.take_lease_free() {
+                inbox.signal.wait(TICK);
+                continue;
+            }
+            match self.leases.acquire(name, &[]) {
+                Ok(Some(lease)) => {
+                    work(&lease);
+                    self.leases.release(&lease);
+                    inbox.take_lease_free();
+                }
+                Ok(None) => {}
+                Err(error) => self.setback(name, &error),
+            }
+            // If the database is the trouble, the poll reports it.
+            self.recovered(name);
+        }
     }
 
     /// Notes that a part of the worker failed, and waits before that part tries again.

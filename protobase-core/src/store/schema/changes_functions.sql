@@ -149,3 +149,19 @@ begin
     end if;
     return ids;
 end $$;
+
+-- Stores a subscription at the end of the log, or moves one from its earlier name with all it has.
+create or replace function {changes}.subscribe(subscription text, patterns text, earlier text) returns void
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+begin
+    if earlier is not null and not exists (select from {changes}.subscriptions where name = subscription) then
+        delete from {jobs}.leases where name = 'subscription:' || earlier;
+        update {changes}.subscriptions set name = subscription, revision = revision + 1 where name = earlier;
+        update {jobs}.jobs
+        set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
+        where kind = 'deliver:' || earlier;
+    end if;
+    insert into {changes}.subscriptions as s (name, pattern, cursor)
+    select subscription, patterns, coalesce(max(last), 0) from {changes}.log
+    on conflict (name) do update set pattern = excluded.pattern where s.pattern <> excluded.pattern;
+end $$;

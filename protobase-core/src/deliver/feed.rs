@@ -1,0 +1,156 @@
+//! The log as one worker's subscriptions see it: each segment is read and parsed once for all.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::error::{Error, Result};
+use crate::event::{Decoder, Registered, Stored};
+use crate::log::{Entry, Segment};
+use crate::signal::Signal;
+use crate::store::Store;
+use crate::store::catalog::Catalog;
+
+/// Of text. Parsed, it takes about four times as much.
+const CACHE_BYTES: usize = 8 * 1024 * 1024;
+
+pub struct Feed {
+    store: Store,
+    resources: Arc<[Registered]>,
+    readers: Vec<Signal>,
+    head: AtomicI64,
+    edition: Mutex<Arc<Edition>>,
+}
+
+/// All that is held in memory under one epoch. It is dropped whole when the epoch ends.
+#[derive(Default)]
+pub struct Edition {
+    pub epoch: i64,
+    decoders: HashMap<String, Arc<Decoder>>,
+    cache: Mutex<Cache>,
+    /// Held while reading, so that subscriptions in step ask the database once.
+    reading: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Cache {
+    by_last: BTreeMap<i64, Arc<Page>>,
+    by_age: VecDeque<i64>,
+    bytes: usize,
+}
+
+pub struct Page {
+    segment: Segment,
+    changes: OnceLock<Result<Vec<Arc<Stored>>, String>>,
+}
+
+impl Feed {
+    /// `readers` are raised when the log grows.
+    pub fn new(store: Store, resources: Arc<[Registered]>, readers: Vec<Signal>) -> Self {
+        Self { store, resources, readers, head: AtomicI64::new(0), edition: Mutex::default() }
+    }
+
+    pub fn head(&self) -> i64 {
+        self.head.load(SeqCst)
+    }
+
+    /// Returns whether that is news.
+    pub fn saw_head(&self, head: i64) -> bool {
+        let news = self.head.fetch_max(head, SeqCst) < head;
+        if news {
+            self.readers.iter().for_each(Signal::raise);
+        }
+        news
+    }
+
+    /// Takes segments straight from this worker's dispatcher.
+    pub fn publish(&self, segments: Vec<Segment>, epoch: i64) {
+        let Some(head) = segments.last().map(|segment| segment.last) else { return };
+        if let Some(edition) = self.edition.try_lock().filter(|edition| edition.epoch == epoch) {
+            edition.keep(segments);
+        }
+        self.saw_head(head);
+    }
+
+    /// The edition of this epoch, or of a later one.
+    pub fn edition(&self, epoch: i64) -> Result<Arc<Edition>> {
+        let mut edition = self.edition.lock();
+        if edition.epoch < epoch {
+            let catalog = Catalog::load(&self.store)?;
+            let decoder = |resource: &Registered| {
+                (resource.descriptor.name.clone(), Arc::new(Decoder::new(resource, &catalog)))
+            };
+            let decoders = self.resources.iter().map(decoder).collect();
+            *edition = Arc::new(Edition { epoch: catalog.epoch, decoders, ..Edition::default() });
+        }
+        Ok(edition.clone())
+    }
+
+    /// The page that holds what comes after `position`.
+    pub fn page_after(&self, edition: &Edition, position: i64) -> Result<Option<Arc<Page>>> {
+        if position >= self.head() {
+            return Ok(None);
+        }
+        if let Some(page) = edition.cached(position) {
+            return Ok(Some(page));
+        }
+        let _reading = edition.reading.lock();
+        if let Some(page) = edition.cached(position) {
+            return Ok(Some(page));
+        }
+        Ok(edition.keep(Segment::read_after(&self.store, position)?))
+    }
+}
+
+impl Edition {
+    /// `None` for a resource that this build does not have.
+    pub fn stored(&self, line: &str, entry: Entry<'_>) -> Option<Arc<Stored>> {
+        let decoder = self.decoders.get(&*entry.resource)?.clone();
+        Some(Arc::new(Stored::new(decoder, line, entry)))
+    }
+
+    fn cached(&self, position: i64) -> Option<Arc<Page>> {
+        let cache = self.cache.lock();
+        let (_, page) = cache.by_last.range(position + 1..).next()?;
+        (page.segment.first <= position + 1).then(|| page.clone())
+    }
+
+    /// Returns the first one's page.
+    fn keep(&self, segments: Vec<Segment>) -> Option<Arc<Page>> {
+        let size = |page: &Page| page.segment.entries.len() + 256;
+        let mut first = None;
+        let cache = &mut *self.cache.lock();
+        for segment in segments {
+            let page = cache.by_last.entry(segment.last).or_insert_with(|| {
+                let page = Page { segment, changes: OnceLock::new() };
+                cache.bytes += size(&page);
+                cache.by_age.push_back(page.last());
+                Arc::new(page)
+            });
+            first.get_or_insert_with(|| page.clone());
+        }
+        while cache.bytes > CACHE_BYTES
+            && let Some(page) = cache.by_age.pop_front().and_then(|last| cache.by_last.remove(&last))
+        {
+            cache.bytes -= size(&page);
+        }
+        first
+    }
+}
+
+impl Page {
+    pub fn last(&self) -> i64 {
+        self.segment.last
+    }
+
+    pub fn changes(&self, edition: &Edition) -> Result<&[Arc<Stored>]> {
+        let parse = || {
+            let entries = self.segment.entries();
+            let known = entries.filter_map(|it| it.map(|(line, entry)| edition.stored(line, entry)).transpose());
+            known.collect::<Result<_>>().map_err(|error| error.to_string())
+        };
+        self.changes.get_or_init(parse).as_deref().map_err(|error| Error::Stored(error.clone()))
+    }
+}

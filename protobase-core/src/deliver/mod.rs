@@ -1,0 +1,26 @@
+//! From the log to subscriptions: at least once, and in order for each record.
+//!
+//! First tries go straight from the log. A delivery that fails, is slow, or has to wait behind one
+//! that did becomes a job, so that the cursor moves on.
+
+mod breaker;
+mod concurrent;
+mod deferred;
+mod delivery;
+mod feed;
+mod lane;
+mod progress;
+mod selection;
+mod serial;
+mod subscriber;
+mod subscription;
+#[cfg(feature = "webhooks")]
+mod webhook;
+mod window;
+
+pub use feed::Feed;
+pub use lane::Lane;
+pub use subscriber::Subscriber;
+pub use subscription::{Spec, Subscription};
+#[cfg(feature = "webhooks")]
+pub use webhook::Webhook;

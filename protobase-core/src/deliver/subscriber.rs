@@ -1,0 +1,121 @@
+//! A checked subscription.
+
+use std::time::Duration;
+
+use diesel::prelude::*;
+use diesel::sql_types::{Nullable, Text};
+
+use super::Spec;
+use super::selection::Selection;
+use crate::error::{BoxError, Error, Result};
+use crate::event::{AnyEvent, Registered};
+use crate::jobs::{Context, JobOptions, Retry};
+use crate::store::Store;
+
+const LONGEST_NAME: usize = 100;
+const LARGEST_BATCH: usize = 10_000;
+
+pub type Call = dyn Fn(&[AnyEvent], &Context<'_>) -> Result<(), BoxError> + Send + Sync;
+pub type CallInTransaction =
+    dyn Fn(&AnyEvent, &mut PgConnection, &Context<'_>) -> Result<(), BoxError> + Send + Sync;
+
+pub enum Target {
+    Call { batch: usize, call: Box<Call> },
+    InTransaction(Box<CallInTransaction>),
+}
+
+impl Target {
+    pub fn each(
+        handler: impl Fn(&AnyEvent, &Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let call = move |events: &[AnyEvent], context: &Context<'_>| {
+            events.iter().try_for_each(|event| handler(event, context))
+        };
+        Self::Call { batch: 1, call: Box::new(call) }
+    }
+}
+
+pub struct Subscriber {
+    pub name: String,
+    pub(super) selection: Selection,
+    pub(super) target: Target,
+    pub(super) options: JobOptions,
+    /// The least time between two calls.
+    pub(super) spacing: Duration,
+    pub(super) ordered: bool,
+    patterns: String,
+    renamed_from: Option<String>,
+}
+
+impl Subscriber {
+    pub fn new(mut spec: Spec, resources: &[Registered]) -> Result<Self> {
+        let name = spec.name.clone();
+        let plain = |c: char| c.is_alphanumeric() || "-_./".contains(c);
+        if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(plain) {
+            return Err(Error::Invalid(format!(
+                "{name:?} cannot name a subscription: use 1 to {LONGEST_NAME} letters, digits and - _ . /"
+            )));
+        }
+        let owner = format!("subscription `{name}`");
+        let invalid = |why: &str| Error::Invalid(format!("{owner}: {why}"));
+        let selection = Selection::new(&spec, resources).map_err(|why| invalid(&why))?;
+        let target = match (spec.targets.pop(), spec.targets.is_empty()) {
+            (Some(target), true) => target.map_err(|why| invalid(&why))?,
+            (Some(_), false) => return Err(invalid("it has two targets: make a subscription for each")),
+            (None, _) => return Err(invalid("it has no target: add `.run(..)` or `.webhook(..)`")),
+        };
+        if matches!(target, Target::Call { batch, .. } if !(1..=LARGEST_BATCH).contains(&batch)) {
+            return Err(invalid(&format!("a batch holds 1 to {LARGEST_BATCH} events")));
+        }
+        let spacing = match spec.rate {
+            None => Duration::ZERO,
+            Some((calls, period)) => (period.checked_div(calls))
+                .filter(|spacing| *spacing <= Duration::from_secs(24 * 3600))
+                .ok_or_else(|| invalid("a rate limit must allow at least one call a day"))?,
+        };
+        let options = JobOptions { retry: spec.retry.unwrap_or(spec.options.retry), ..spec.options };
+        options.check(&owner)?;
+        let (patterns, renamed_from) = (spec.patterns.join(", "), spec.renamed_from);
+        Ok(Self { name, selection, target, options, spacing, ordered: !spec.unordered, patterns, renamed_from })
+    }
+
+    /// Stores the subscription. A new one starts at the end of the log.
+    pub fn register(&self, store: &Store) -> Result<()> {
+        let query = (store.sql("select {changes}.subscribe($1, $2, $3)"))
+            .bind::<Text, _>(&self.name)
+            .bind::<Text, _>(&self.patterns)
+            .bind::<Nullable<Text>, _>(&self.renamed_from);
+        store.run(|conn| query.execute(conn)).map(drop)
+    }
+
+    pub fn renamed_from(&self) -> Option<&str> {
+        self.renamed_from.as_deref()
+    }
+
+    pub fn lease_name(&self) -> String {
+        format!("subscription:{}", self.name)
+    }
+
+    pub fn job_kind(&self) -> String {
+        format!("deliver:{}", self.name)
+    }
+
+    /// How many declared events it gets in this build.
+    pub fn breadth(&self) -> usize {
+        self.selection.breadth()
+    }
+
+    pub(super) fn retry(&self) -> &Retry {
+        &self.options.retry
+    }
+
+    /// The group of a record's jobs.
+    pub(super) fn group_of(&self, record: u64) -> Option<String> {
+        self.ordered.then(|| format!("deliver:{}:{record:016x}", self.name))
+    }
+}
+
+/// The inverse of [`Subscriber::group_of`].
+pub(super) fn record_of(group: &str) -> Option<u64> {
+    u64::from_str_radix(group.rsplit(':').next()?, 16).ok()
+}

@@ -1,0 +1,80 @@
+//! What a worker does now and then. Every step is safe for several workers to take at once.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use diesel::prelude::*;
+use diesel::sql_types::{Double, Interval};
+use parking_lot::Mutex;
+
+use super::{Parts, balance};
+use crate::error::Result;
+use crate::jobs;
+use crate::runtime::{Lease, TICK};
+
+/// The lease that a worker's jobs are claimed under, and by which others know of it.
+#[derive(Default)]
+pub struct OwnLease(Mutex<Option<Arc<Lease>>>);
+
+impl OwnLease {
+    pub fn get(&self) -> Option<Arc<Lease>> {
+        self.0.lock().clone().filter(|lease| !lease.is_lost())
+    }
+
+    pub fn ensure(&self, parts: &Parts) -> Result<()> {
+        if self.get().is_none() {
+            let leases = &parts.runtime.leases;
+            let offers = Vec::from_iter(parts.plan.subscribers.iter().map(|it| balance::offer(it)));
+            let lease = leases.acquire(&format!("worker:{}", leases.holder), &offers)?;
+            *self.0.lock() = lease;
+        }
+        Ok(())
+    }
+}
+
+/// A step returns whether it has more to do at once.
+struct Chore {
+    name: &'static str,
+    every: Duration,
+    step: fn(&Parts) -> Result<bool>,
+}
+
+const CHORES: &[Chore] = &[
+    Chore { name: "recovering jobs", every: Duration::from_secs(1), step: recover_jobs },
+    Chore { name: "pruning the log", every: Duration::from_secs(5), step: prune_log },
+];
+
+pub(super) fn run(parts: &Parts) {
+    let runtime = &parts.runtime;
+    let mut due = vec![Instant::now(); CHORES.len()];
+    while !runtime.is_stopping() {
+        for (chore, due) in CHORES.iter().zip(&mut due).filter(|(_, due)| **due <= Instant::now()) {
+            match (chore.step)(parts) {
+                Ok(more) => {
+                    runtime.recovered(chore.name);
+                    *due = Instant::now() + if more { Duration::ZERO } else { chore.every };
+                }
+                Err(error) => {
+                    runtime.report(chore.name, error.to_string());
+                    *due = Instant::now() + Duration::from_secs(1);
+                }
+            }
+        }
+        let next = due.iter().min().map_or(TICK, |due| due.saturating_duration_since(Instant::now()));
+        parts.maintenance.wait(next.max(Duration::from_millis(10)));
+    }
+}
+
+fn recover_jobs(parts: &Parts) -> Result<bool> {
+    jobs::reap(&parts.runtime)?;
+    parts.own_lease.ensure(parts)?;
+    Ok(false)
+}
+
+fn prune_log(parts: &Parts) -> Result<bool> {
+    let store = &parts.runtime.store;
+    let query = (store.sql(include_str!("prune_log.sql")))
+        .bind::<Double, _>(parts.plan.settings.log_retention.as_secs_f64())
+        .bind::<Interval, _>(parts.runtime.clock.offset());
+    Ok(store.run(|conn| query.execute(conn))? >= 1000)
+}

@@ -1,0 +1,196 @@
+//! The threads that dispatch, deliver and run jobs.
+
+mod balance;
+mod health;
+mod maintenance;
+mod monitor;
+mod plan;
+mod threads;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use diesel::prelude::*;
+use diesel::sql_types::{Array, Bool, Interval, Text};
+pub use health::Health;
+pub use plan::{Plan, Settings};
+
+use self::monitor::Monitor;
+use self::threads::Threads;
+use crate::deliver::{Feed, Lane};
+use crate::dispatch::Dispatcher;
+use crate::error::{Error, Result};
+use crate::jobs::JobLane;
+use crate::runtime::{Inbox, Runtime, TICK};
+use crate::signal::Signal;
+use crate::store::WithRows;
+
+/// How long the worker's own threads get to store their work once handlers have had their time.
+const LAST_WRITES: Duration = Duration::from_secs(2);
+
+/// A running worker. Dropping it shuts it down.
+#[must_use = "dropping a worker shuts it down"]
+pub struct Worker {
+    parts: Arc<Parts>,
+    working: Threads,
+    /// Outlives the others, since their leases need its heartbeats.
+    monitoring: Threads,
+}
+
+/// What the worker's threads share.
+struct Parts {
+    plan: Arc<Plan>,
+    runtime: Arc<Runtime>,
+    feed: Arc<Feed>,
+    lanes: Vec<Lane>,
+    job_lanes: Vec<JobLane>,
+    dispatcher: Inbox,
+    scheduler: Inbox,
+    maintenance: Signal,
+    own_lease: maintenance::OwnLease,
+    monitor: monitor::Control,
+}
+
+impl Parts {
+    fn new(plan: Arc<Plan>) -> Self {
+        let Plan { services, settings, clock, .. } = &*plan;
+        let store = services.store.clone();
+        let runtime = Arc::new(Runtime::new(store.clone(), clock.clone(), settings.lease, settings.poll_interval));
+        let inboxes = Vec::from_iter(plan.subscribers.iter().map(|_| Arc::<Inbox>::default()));
+        let readers = inboxes.iter().map(|inbox| inbox.signal.clone()).collect();
+        let feed = Arc::new(Feed::new(store, plan.resources.clone(), readers));
+        let lanes = plan.subscribers.iter().cloned().zip(inboxes).map(|(subscriber, inbox)| Lane {
+            subscriber,
+            runtime: runtime.clone(),
+            services: services.clone(),
+            feed: feed.clone(),
+            inbox,
+        });
+        let job_lanes = plan.handlers.iter().cloned().map(|handler| JobLane {
+            handler,
+            runtime: runtime.clone(),
+            services: services.clone(),
+            inbox: Arc::default(),
+        });
+        let (lanes, job_lanes) = (lanes.collect(), job_lanes.collect());
+        let (dispatcher, scheduler, maintenance, own_lease, monitor) = Default::default();
+        Self { plan, runtime, feed, lanes, job_lanes, dispatcher, scheduler, maintenance, own_lease, monitor }
+    }
+
+    fn dispatch(&self) {
+        let on_append = &|segments, epoch| self.feed.publish(segments, epoch);
+        let (inbox, committed) = (&self.dispatcher, &self.plan.committed);
+        Dispatcher { runtime: &self.runtime, inbox, committed, on_append }.run();
+    }
+
+    fn run_jobs(&self, lane: &JobLane) {
+        while !self.runtime.is_stopping() {
+            match self.own_lease.get() {
+                Some(lease) => lane.serve(&lease),
+                None => drop(lane.inbox.signal.wait(TICK)),
+            }
+        }
+    }
+
+    fn tick_schedules(&self) {
+        let Self { runtime, plan, scheduler, .. } = self;
+        while !runtime.is_stopping() {
+            if scheduler.take_jobs_due() {
+                match plan.schedules.iter().try_for_each(|it| it.tick(&runtime.store, &runtime.clock)) {
+                    Ok(()) => runtime.recovered("schedules"),
+                    Err(error) => runtime.setback("schedules", &error),
+                }
+            }
+            scheduler.signal.wait(TICK);
+        }
+    }
+
+    fn wake_all(&self) {
+        let lanes = self.lanes.iter().map(|lane| &*lane.inbox);
+        let inboxes = lanes.chain(self.job_lanes.iter().map(|lane| &*lane.inbox));
+        inboxes.chain([&self.dispatcher, &self.scheduler]).for_each(|inbox| inbox.signal.raise());
+        self.maintenance.raise();
+        self.plan.committed.raise();
+    }
+}
+
+impl Worker {
+    pub(crate) fn start(plan: Arc<Plan>) -> Result<Self> {
+        let store = &plan.services.store;
+        if store.pool().max_size() < 2 {
+            return Err(Error::Invalid(
+                "a worker needs a pool of at least 2 connections, as it keeps one for its heartbeats: \
+                 raise the pool's `max_size`"
+                    .into(),
+            ));
+        }
+        for schedule in &plan.schedules {
+            schedule.register(store, &plan.clock)?;
+        }
+        let parts = Arc::new(Parts::new(plan));
+        parts.own_lease.ensure(&parts)?;
+        let heartbeats = parts.runtime.store.pool().get()?;
+
+        let mut worker = Self { parts: parts.clone(), working: Threads::default(), monitoring: Threads::default() };
+        worker.monitoring.spawn("monitor", &parts, |parts| Monitor::new(parts).run(heartbeats))?;
+        worker.working.spawn("dispatch", &parts, Parts::dispatch)?;
+        worker.working.spawn("maintenance", &parts, maintenance::run)?;
+        if !parts.plan.schedules.is_empty() {
+            worker.working.spawn("schedules", &parts, Parts::tick_schedules)?;
+        }
+        for place in 0..parts.lanes.len() {
+            worker.working.spawn("subscription", &parts, move |parts| parts.lanes[place].run())?;
+        }
+        for place in 0..parts.job_lanes.len() {
+            worker.working.spawn("jobs", &parts, move |parts| parts.run_jobs(&parts.job_lanes[place]))?;
+        }
+        Ok(worker)
+    }
+
+    /// Whether the worker can work. It answers from memory, so a probe may ask as often as it likes.
+    pub fn health(&self) -> Health {
+        let mut problems = self.parts.runtime.problems();
+        if !self.parts.own_lease.get().is_some_and(|lease| lease.is_valid()) {
+            problems.push("heartbeats are not reaching the database".into());
+        }
+        Health::new(problems)
+    }
+
+    /// Starts nothing more, waits for running handlers up to the grace period, stores what is done,
+    /// and hands the rest to other workers.
+    pub fn shutdown(self) {
+        drop(self);
+    }
+
+    /// Whether everything that is committed and due has been done.
+    #[doc(hidden)]
+    pub fn is_idle(&self) -> Result<bool> {
+        let Parts { runtime, plan, .. } = &*self.parts;
+        let query = (runtime.store.sql(include_str!("idle.sql")))
+            .bind::<Array<Text>, _>(plan.subscription_names())
+            .bind::<Array<Text>, _>(plan.job_kinds())
+            .bind::<Array<Text>, _>(plan.schedule_rules())
+            .bind::<Interval, _>(runtime.clock.offset());
+        runtime.store.run(|conn| query.rows::<Bool>().get_result(conn))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let parts = &self.parts;
+        let deadline = Instant::now() + parts.plan.settings.shutdown_grace;
+        parts.runtime.stop_by(deadline);
+        parts.wake_all();
+        if !self.working.join(deadline + LAST_WRITES) {
+            tracing::warn!("stopping while a handler still runs: its work will be done again");
+        }
+        parts.monitor.stop(&parts.plan.services.enqueued);
+        self.monitoring.join(Instant::now() + LAST_WRITES);
+    }
+}
+
+impl std::fmt::Debug for Worker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Worker").field("name", &self.parts.runtime.leases.holder).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! The one thread that polls for the others and keeps their leases, on a connection of its own.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use diesel::prelude::*;
+use diesel::sql_types::{Array, BigInt, Bool, Interval, Text};
+
+use super::Parts;
+use super::balance::{Advice, Cluster};
+use crate::error::Result;
+use crate::runtime::Pace;
+use crate::signal::Signal;
+use crate::store::{PooledConnection, WithRows};
+
+const PART: &str = "polling";
+/// How often to look at who else is working.
+const SURVEY: Duration = Duration::from_millis(500);
+/// How long a subscription that was handed over is left for the other worker to take.
+const ABSTAIN: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Control(AtomicBool);
+
+impl Control {
+    pub fn stop(&self, wake: &Signal) {
+        self.0.store(true, SeqCst);
+        wake.raise();
+    }
+}
+
+pub struct Monitor<'a> {
+    parts: &'a Parts,
+    pace: Pace,
+    heartbeat_at: Instant,
+    survey_at: Instant,
+    /// For each subscription, when this worker may take it again.
+    abstain_until: Vec<Instant>,
+}
+
+impl<'a> Monitor<'a> {
+    pub fn new(parts: &'a Parts) -> Self {
+        let (now, pace) = (Instant::now(), Pace::new(parts.runtime.poll_interval));
+        Self { parts, pace, heartbeat_at: now, survey_at: now, abstain_until: vec![now; parts.lanes.len()] }
+    }
+
+    pub fn run(mut self, conn: PooledConnection) {
+        let Parts { runtime, plan, monitor, own_lease, .. } = self.parts;
+        let mut conn = Some(conn);
+        while !monitor.0.load(SeqCst) {
+            match self.step(conn.take()) {
+                Ok(kept) => {
+                    conn = Some(kept);
+                    runtime.recovered(PART);
+                }
+                Err(error) => runtime.setback(PART, &error),
+            }
+            let until_heartbeat = self.heartbeat_at.saturating_duration_since(Instant::now());
+            if plan.services.enqueued.wait(self.pace.interval().min(until_heartbeat)) {
+                self.pace.saw_activity();
+            }
+        }
+        drop(conn);
+        if let Some(lease) = own_lease.get() {
+            runtime.leases.release(&lease);
+        }
+    }
+
+    fn step(&mut self, conn: Option<PooledConnection>) -> Result<PooledConnection> {
+        let runtime = &self.parts.runtime;
+        let mut conn = conn.map_or_else(|| runtime.store.pool().get(), Ok)?;
+        if self.heartbeat_at <= Instant::now() {
+            runtime.leases.renew(&mut conn)?;
+            self.heartbeat_at = Instant::now() + runtime.leases.duration / 5;
+        }
+        if self.survey_at <= Instant::now() && !self.parts.lanes.is_empty() {
+            self.survey(&mut conn)?;
+            self.survey_at = Instant::now() + SURVEY;
+        }
+        self.poll(&mut conn)?;
+        Ok(conn)
+    }
+
+    fn survey(&mut self, conn: &mut PgConnection) -> Result<()> {
+        let Parts { runtime, lanes, .. } = self.parts;
+        let mut cluster = Cluster::load(&runtime.store, conn)?;
+        for (lane, abstain_until) in lanes.iter().zip(&mut self.abstain_until) {
+            if cluster.advise(&runtime.leases.holder, &lane.subscriber.lease_name()) == Advice::Leave {
+                *abstain_until = Instant::now() + ABSTAIN;
+                lane.inbox.tell_hand_over();
+            }
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, conn: &mut PgConnection) -> Result<()> {
+        let Parts { runtime, plan, feed, lanes, job_lanes, dispatcher, scheduler, .. } = self.parts;
+        let query = (runtime.store.sql(include_str!("poll.sql")))
+            .bind::<Array<Text>, _>(plan.subscription_names())
+            .bind::<Array<Text>, _>(plan.job_kinds())
+            .bind::<Array<Text>, _>(plan.schedule_rules())
+            .bind::<Interval, _>(runtime.clock.offset())
+            .rows::<(BigInt, BigInt, Array<BigInt>, Array<Bool>, Bool, Array<Text>)>();
+        let (epoch, head, revisions, due, tick, leased): (_, _, Vec<i64>, Vec<bool>, _, Vec<String>) =
+            runtime.store.run_on(conn, |conn| query.get_result(conn))?;
+        let leased: HashSet<String> = leased.into_iter().collect();
+
+        runtime.saw_epoch(epoch);
+        // When this worker dispatches, its subscriptions hear of the log without a poll.
+        let mut active = feed.saw_head(head);
+        if !leased.contains(crate::dispatch::LEASE) {
+            dispatcher.tell_lease_free();
+        }
+        if tick {
+            active |= scheduler.tell_jobs_due();
+        }
+        for ((lane, revision), abstain_until) in lanes.iter().zip(revisions).zip(&self.abstain_until) {
+            lane.inbox.tell_revision(revision);
+            if !leased.contains(&lane.subscriber.lease_name()) && *abstain_until <= Instant::now() {
+                lane.inbox.tell_lease_free();
+            }
+        }
+        let inboxes = lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
+        for (inbox, _) in inboxes.zip(due).filter(|(_, due)| *due) {
+            active |= inbox.tell_jobs_due();
+        }
+        if active {
+            self.pace.saw_activity();
+        }
+        Ok(())
+    }
+}
