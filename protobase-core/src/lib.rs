@@ -2,24 +2,40 @@
 
 mod app;
 mod db;
+mod deliver;
+mod dispatch;
 mod error;
+mod event;
+mod jobs;
 mod listen;
 mod log;
 mod resource;
+mod runtime;
 mod signal;
 mod store;
 mod suggest;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod worker;
 
 pub use app::{Builder, Protobase};
 pub use db::listeners::Listener;
 pub use db::model::Model;
 pub use db::{Db, TransactionBuilder};
+pub use deliver::Subscription;
+#[cfg(feature = "webhooks")]
+pub use deliver::Webhook;
 pub use error::{BoxError, Error, Result};
+pub use event::{AnyEvent, Event};
+#[cfg(feature = "webhooks")]
+pub use http;
+pub use jiff::Timestamp;
+pub use jobs::{Context, Job, JobOptions, NewJob, Retry, Schedule};
 pub use protobase_derive::listener;
 pub use resource::{Actor, Change, EventType, Filter, Operation, Resource, Source};
+pub use runtime::Failure;
 pub use store::Pool;
+pub use worker::{Health, Worker};
 
 /// Typed patterns, and the contexts that listeners are given.
 pub mod listeners {
@@ -41,8 +57,10 @@ pub mod operations {
 
 /// What most programs need.
 pub mod prelude {
-    pub use crate::{Actor, Change, Db, Operation, Protobase, Resource};
-    pub use crate::{Listener, listener};
+    pub use crate::{
+        Actor, AnyEvent, Change, Db, Event, Job, Listener, NewJob, Operation, Protobase, Resource,
+        Retry, Schedule, Subscription, listener,
+    };
 }
 
 /// For the macros and the CLI. Not part of the API.

@@ -33,13 +33,17 @@ fn deliver(lane: &Lane, task: &Task) -> Outcome {
     let Lane { subscriber, services, runtime, .. } = lane;
     let (deliveries, attempts) = match task {
         Task::Fresh { deliveries, .. } => (&deliveries[..], 1),
-        Task::Retry(job, delivery) => (std::slice::from_ref(delivery.as_ref().map_err(Clone::clone)?), job.attempts),
+        Task::Retry(job, delivery) => {
+            (std::slice::from_ref(delivery.as_ref().map_err(Clone::clone)?), job.attempts)
+        }
     };
     let mut events = Vec::with_capacity(deliveries.len());
     for delivery in deliveries {
         delivery.resolve(&subscriber.selection, &mut events)?;
     }
-    let (Some(first), Target::Call { call, .. }) = (events.first(), &subscriber.target) else { return Ok(()) };
+    let (Some(first), Target::Call { call, .. }) = (events.first(), &subscriber.target) else {
+        return Ok(());
+    };
     let _span = lane.span(first, attempts).entered();
     attempt(|| call(&events, &Context::new(services, runtime, attempts)))
 }
@@ -56,7 +60,15 @@ impl<'a> Concurrent<'a> {
             Window::new(subscriber.ordered, batch),
             move |task| deliver(&shared, task),
         );
-        Self { lane, lease, crew, claimer, slow: HashMap::new(), finished: Vec::new(), crowded_since: None }
+        Self {
+            lane,
+            lease,
+            crew,
+            claimer,
+            slow: HashMap::new(),
+            finished: Vec::new(),
+            crowded_since: None,
+        }
     }
 
     pub fn session(&mut self, mut progress: Progress<'_>) -> Result<End> {
@@ -131,7 +143,11 @@ impl<'a> Concurrent<'a> {
     fn claim_retries(&mut self, progress: &Progress<'_>) -> Result<()> {
         let threads = self.lane.subscriber.options.concurrency;
         // Retries that hang must leave threads for the records that have not failed.
-        let share = if self.crew.with(|window, _| window.unstarted() > 0) { threads.div_ceil(2) } else { threads };
+        let share = if self.crew.with(|window, _| window.unstarted() > 0) {
+            threads.div_ceil(2)
+        } else {
+            threads
+        };
         let wanted = share.saturating_sub(self.claimer.outstanding());
         let claimed = self.claimer.claim(wanted, wanted)?;
         if !claimed.is_empty() {
@@ -175,14 +191,19 @@ impl<'a> Concurrent<'a> {
         self.lane.count(report.delivered, report.failed);
         self.finished.append(&mut report.finished);
         for (ticket, outcome) in report.finished_slow {
-            self.finished.extend(self.slow.remove(&ticket).into_iter().flatten().map(|(id, group)| Finished {
-                id,
-                attempts: 1,
-                group,
-                outcome: outcome.clone(),
-            }));
+            self.finished.extend(
+                self.slow.remove(&ticket).into_iter().flatten().map(|(id, group)| Finished {
+                    id,
+                    attempts: 1,
+                    group,
+                    outcome: outcome.clone(),
+                }),
+            );
         }
-        if !report.deferred.is_empty() || progress.wants_checkpoint(done) || (checkpoint && done > progress.cursor) {
+        if !report.deferred.is_empty()
+            || progress.wants_checkpoint(done)
+            || (checkpoint && done > progress.cursor)
+        {
             let ids = progress.acknowledge(done, &report.deferred)?;
             for (deferred, id) in report.deferred.iter().zip(ids) {
                 if let Why::Slow { ticket, .. } = deferred.why {
@@ -205,7 +226,8 @@ impl<'a> Concurrent<'a> {
         if !groups.is_empty() {
             let held = progress.held(Some(&groups))?;
             let records = groups.iter().filter_map(|group| record_of(group));
-            self.crew.with(|window, _| window.release(records.filter(|record| !held.contains(record))));
+            self.crew
+                .with(|window, _| window.release(records.filter(|record| !held.contains(record))));
         }
         Ok(())
     }

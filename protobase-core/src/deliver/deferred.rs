@@ -20,7 +20,10 @@ pub enum Why {
     /// Not tried by this worker. It may be what killed the last ones.
     Suspect,
     /// Still running, in the task with this ticket. Only the first of a record counts as running.
-    Slow { ticket: u64, first_of_record: bool },
+    Slow {
+        ticket: u64,
+        first_of_record: bool,
+    },
 }
 
 #[derive(Serialize)]
@@ -48,7 +51,9 @@ impl Deferred {
         match &self.why {
             Why::Untried => waiting,
             Why::Suspect => JobRow { suspect: true, ..waiting },
-            Why::Slow { first_of_record: true, .. } => JobRow { state: "running", attempts: 1, ..waiting },
+            Why::Slow { first_of_record: true, .. } => {
+                JobRow { state: "running", attempts: 1, ..waiting }
+            }
             Why::Slow { .. } => JobRow { state: "blocked", ..waiting },
             Why::Failed(failure) => {
                 let verdict = subscriber.retry().verdict(1, failure);

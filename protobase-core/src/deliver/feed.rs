@@ -132,7 +132,8 @@ impl Edition {
             first.get_or_insert_with(|| page.clone());
         }
         while cache.bytes > CACHE_BYTES
-            && let Some(page) = cache.by_age.pop_front().and_then(|last| cache.by_last.remove(&last))
+            && let Some(page) =
+                cache.by_age.pop_front().and_then(|last| cache.by_last.remove(&last))
         {
             cache.bytes -= size(&page);
         }
@@ -148,7 +149,8 @@ impl Page {
     pub fn changes(&self, edition: &Edition) -> Result<&[Arc<Stored>]> {
         let parse = || {
             let entries = self.segment.entries();
-            let known = entries.filter_map(|it| it.map(|(line, entry)| edition.stored(line, entry)).transpose());
+            let known = entries
+                .filter_map(|it| it.map(|(line, entry)| edition.stored(line, entry)).transpose());
             known.collect::<Result<_>>().map_err(|error| error.to_string())
         };
         self.changes.get_or_init(parse).as_deref().map_err(|error| Error::Stored(error.clone()))

@@ -36,7 +36,13 @@ impl Lane {
     pub fn run(&self) {
         self.runtime.whenever_leased(&self.subscriber.lease_name(), &self.inbox, |lease| {
             let kind = self.subscriber.job_kind();
-            let claimer = Claimer::new(&self.runtime, &self.inbox, lease.token, kind, self.subscriber.retry());
+            let claimer = Claimer::new(
+                &self.runtime,
+                &self.inbox,
+                lease.token,
+                kind,
+                self.subscriber.retry(),
+            );
             match &self.subscriber.target {
                 Target::Call { batch, .. } => {
                     let mut concurrent = Concurrent::new(self, lease, claimer, *batch);
@@ -92,7 +98,8 @@ impl Lane {
     pub(super) fn count(&self, delivered: u64, failed: u64) {
         let count = |metric, events| {
             if events > 0 {
-                metrics::counter!(metric, "subscription" => self.subscriber.name.clone()).increment(events);
+                metrics::counter!(metric, "subscription" => self.subscriber.name.clone())
+                    .increment(events);
             }
         };
         count("protobase_deliveries_total", delivered);

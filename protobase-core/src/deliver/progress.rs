@@ -54,7 +54,18 @@ impl<'a> Progress<'a> {
         };
         let edition = lane.feed.edition(epoch)?;
         let (position, began_at, acknowledged_at) = (cursor, Instant::now(), None);
-        Ok(Some(Self { lane, lease, edition, cursor, position, paused, revision, crashes, began_at, acknowledged_at }))
+        Ok(Some(Self {
+            lane,
+            lease,
+            edition,
+            cursor,
+            position,
+            paused,
+            revision,
+            crashes,
+            began_at,
+            acknowledged_at,
+        }))
     }
 
     pub fn is_outdated(&self) -> bool {
@@ -78,7 +89,9 @@ impl<'a> Progress<'a> {
     }
 
     fn advance(&mut self, most: usize, each: impl FnMut(&Arc<crate::event::Stored>)) -> Result<()> {
-        let Some(page) = self.lane.feed.page_after(&self.edition, self.position)? else { return Ok(()) };
+        let Some(page) = self.lane.feed.page_after(&self.edition, self.position)? else {
+            return Ok(());
+        };
         let changes = page.changes(&self.edition)?;
         let unread = &changes[changes.partition_point(|stored| stored.sequence <= self.position)..];
         unread.iter().take(most).for_each(each);
@@ -101,13 +114,15 @@ impl<'a> Progress<'a> {
             let before = self.position;
             self.advance(CAREFUL_STEP, |stored| match evaluate {
                 true => Delivery::all_of(stored, selection, &mut suspects),
-                false => suspects.extend(selection.concerns(stored).then(|| Delivery::Change(stored.clone()))),
+                false => suspects
+                    .extend(selection.concerns(stored).then(|| Delivery::Change(stored.clone()))),
             })?;
             if self.position == before {
                 break;
             }
         }
-        let suspects: Vec<_> = suspects.into_iter().map(|delivery| Deferred { delivery, why: Why::Suspect }).collect();
+        let suspects: Vec<_> =
+            suspects.into_iter().map(|delivery| Deferred { delivery, why: Why::Suspect }).collect();
         self.crashes = 1;
         self.acknowledge(self.position, &suspects).map(drop)
     }
@@ -115,7 +130,8 @@ impl<'a> Progress<'a> {
     /// Whether it is time to store a cursor at `done`.
     pub fn wants_checkpoint(&self, done: i64) -> bool {
         let rested = self.acknowledged_at.is_none_or(|at| at.elapsed() >= CHECKPOINT);
-        (done > self.cursor && (rested || self.is_careful())) || (self.crashes > 0 && !self.is_careful())
+        (done > self.cursor && (rested || self.is_careful()))
+            || (self.crashes > 0 && !self.is_careful())
     }
 
     /// Stores the jobs and moves the cursor to `done`. Returns the jobs' ids.
@@ -126,7 +142,12 @@ impl<'a> Progress<'a> {
     }
 
     /// The statement alone, for use in a transaction.
-    pub fn acknowledge_on(&self, conn: &mut PgConnection, done: i64, deferred: &[Deferred]) -> QueryResult<Vec<i64>> {
+    pub fn acknowledge_on(
+        &self,
+        conn: &mut PgConnection,
+        done: i64,
+        deferred: &[Deferred],
+    ) -> QueryResult<Vec<i64>> {
         let Lane { runtime, subscriber, .. } = self.lane;
         let jobs: Vec<_> = deferred.iter().map(|deferred| deferred.job_row(subscriber)).collect();
         (runtime.store)
@@ -155,7 +176,11 @@ impl<'a> Progress<'a> {
     pub fn note(&mut self, failure: &Failure) -> Result<()> {
         let pause = failure.disposition == Disposition::Pause;
         if pause {
-            tracing::error!(subscription = self.lane.subscriber.name, error = failure.message, "paused");
+            tracing::error!(
+                subscription = self.lane.subscriber.name,
+                error = failure.message,
+                "paused"
+            );
         }
         let store = &self.lane.runtime.store;
         let query = store

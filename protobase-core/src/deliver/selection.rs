@@ -43,14 +43,21 @@ impl Selection {
             })
         };
         for pattern in &spec.patterns {
-            if !events().any(|(resource, _, name)| matches(pattern, &resource.descriptor.name, name)) {
+            if !events()
+                .any(|(resource, _, name)| matches(pattern, &resource.descriptor.name, name))
+            {
                 return Err(unmatched(pattern, known));
             }
         }
         let mut resources = BTreeMap::<TypeId, Wanted>::new();
         for (resource, place, name) in events() {
-            if spec.patterns.iter().any(|pattern| matches(pattern, &resource.descriptor.name, name)) {
-                resources.entry(resource.model).or_default().events.push((place, name.as_ref().into()));
+            if spec.patterns.iter().any(|pattern| matches(pattern, &resource.descriptor.name, name))
+            {
+                resources
+                    .entry(resource.model)
+                    .or_default()
+                    .events
+                    .push((place, name.as_ref().into()));
             }
         }
         for RecordFilter { resource, accepts } in &spec.filters {
@@ -59,9 +66,13 @@ impl Selection {
                 .ok_or_else(|| format!("it has a filter on `{model}`, and gets no events of it"))?;
             wanted.filters.push(accepts.clone());
         }
-        let has_tenant = |it: &Registered| resources.contains_key(&it.model) && it.descriptor.tenant.is_some();
+        let has_tenant =
+            |it: &Registered| resources.contains_key(&it.model) && it.descriptor.tenant.is_some();
         if spec.tenant.is_some() && !known.iter().any(has_tenant) {
-            return Err("it is for one tenant, and none of its resources has a `#[resource(tenant)]` field".into());
+            return Err(
+                "it is for one tenant, and none of its resources has a `#[resource(tenant)]` field"
+                    .into(),
+            );
         }
         Ok(Self { subscription: spec.name.clone(), tenant: spec.tenant.clone(), resources })
     }
@@ -98,7 +109,8 @@ impl Selection {
 
 fn unmatched(pattern: &str, known: &[Registered]) -> String {
     let with_events = || known.iter().filter(|resource| !resource.events.is_empty());
-    let wildcards: Vec<String> = with_events().map(|it| format!("{}.*", it.descriptor.name)).collect();
+    let wildcards: Vec<String> =
+        with_events().map(|it| format!("{}.*", it.descriptor.name)).collect();
     let names = with_events().flat_map(|resource| &resource.events).map(|name| &**name);
     let remedy = if wildcards.is_empty() {
         "add a resource that has events with `.resource::<Model>()`".into()

@@ -34,7 +34,12 @@ pub struct Serial<'a> {
 }
 
 impl<'a> Serial<'a> {
-    pub fn new(lane: &'a Lane, lease: &'a Lease, claimer: Claimer<'a>, call: &'a CallInTransaction) -> Self {
+    pub fn new(
+        lane: &'a Lane,
+        lease: &'a Lease,
+        claimer: Claimer<'a>,
+        call: &'a CallInTransaction,
+    ) -> Self {
         let (held, breaker) = Default::default();
         Self { lane, lease, claimer, call, held, breaker, next_call: Instant::now() }
     }
@@ -79,13 +84,20 @@ impl<'a> Serial<'a> {
     }
 
     /// Delivers whole changes from the front of the queue, in one transaction.
-    fn deliver(&mut self, progress: &mut Progress<'_>, queue: &mut VecDeque<Delivery>) -> Result<()> {
-        let (began_at, mut taken, mut deferred) = (Instant::now(), Vec::<Delivery>::new(), Vec::new());
+    fn deliver(
+        &mut self,
+        progress: &mut Progress<'_>,
+        queue: &mut VecDeque<Delivery>,
+    ) -> Result<()> {
+        let (began_at, mut taken, mut deferred) =
+            (Instant::now(), Vec::<Delivery>::new(), Vec::new());
         let mut done = progress.position;
         let committed = self.transaction(|this, conn| {
             while let Some(next) = queue.front() {
                 let new_change = taken.last().is_some_and(|last| last.sequence() < next.sequence());
-                if new_change && (began_at.elapsed() > LONGEST_TRANSACTION || !this.may_call(progress)) {
+                if new_change
+                    && (began_at.elapsed() > LONGEST_TRANSACTION || !this.may_call(progress))
+                {
                     done = next.sequence() - 1;
                     break;
                 }
@@ -95,7 +107,9 @@ impl<'a> Serial<'a> {
             progress.acknowledge_on(conn, done, &deferred).map(drop)
         })?;
         let failures = || {
-            deferred.iter().filter_map(|it: &Deferred| if let Why::Failed(failure) = &it.why { Some(failure) } else { None })
+            deferred.iter().filter_map(|it: &Deferred| {
+                if let Why::Failed(failure) = &it.why { Some(failure) } else { None }
+            })
         };
         if committed.is_ok() {
             progress.acknowledged(done);
@@ -103,12 +117,19 @@ impl<'a> Serial<'a> {
             return failures().next_back().map_or(Ok(()), |failure| progress.note(failure));
         }
         // One of them broke a deferred constraint. As jobs, each gets a transaction of its own.
-        self.held.extend(taken.iter().map(Delivery::record).filter(|_| self.lane.subscriber.ordered));
-        let untried = Vec::from_iter(taken.into_iter().map(|delivery| Deferred { delivery, why: Why::Untried }));
+        self.held
+            .extend(taken.iter().map(Delivery::record).filter(|_| self.lane.subscriber.ordered));
+        let untried = Vec::from_iter(
+            taken.into_iter().map(|delivery| Deferred { delivery, why: Why::Untried }),
+        );
         progress.acknowledge(done, &untried).map(drop)
     }
 
-    fn first_try(&mut self, conn: &mut PgConnection, delivery: &Delivery) -> QueryResult<Option<Deferred>> {
+    fn first_try(
+        &mut self,
+        conn: &mut PgConnection,
+        delivery: &Delivery,
+    ) -> QueryResult<Option<Deferred>> {
         let why = if self.held.contains(&delivery.record()) {
             Why::Untried
         } else if let Err(failure) = self.call(conn, delivery, 1)? {
@@ -151,7 +172,12 @@ impl<'a> Serial<'a> {
     }
 
     /// Runs the handler in a savepoint. The outer error means that the transaction is lost.
-    fn call(&mut self, conn: &mut PgConnection, delivery: &Delivery, attempts: i32) -> QueryResult<Outcome> {
+    fn call(
+        &mut self,
+        conn: &mut PgConnection,
+        delivery: &Delivery,
+        attempts: i32,
+    ) -> QueryResult<Outcome> {
         let Lane { subscriber, services, runtime, .. } = self.lane;
         let mut events = Vec::new();
         if let Err(failure) = delivery.resolve(&subscriber.selection, &mut events) {
@@ -181,10 +207,14 @@ impl<'a> Serial<'a> {
     }
 
     /// The inner error is that of the COMMIT itself.
-    fn transaction(&mut self, work: impl FnOnce(&mut Self, &mut PgConnection) -> QueryResult<()>) -> Result<Outcome> {
+    fn transaction(
+        &mut self,
+        work: impl FnOnce(&mut Self, &mut PgConnection) -> QueryResult<()>,
+    ) -> Result<Outcome> {
         let store = &self.lane.runtime.store;
-        let tag = (store.sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
-            .bind::<Text, _>(self.lane.subscriber.lease_name());
+        let tag = (store
+            .sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
+        .bind::<Text, _>(self.lane.subscriber.lease_name());
         let mut worked = false;
         let ended = store.pool().get()?.build_transaction().read_committed().run(|conn| {
             tag.execute(conn)?;

@@ -61,7 +61,9 @@ impl Subscriber {
         let selection = Selection::new(&spec, resources).map_err(|why| invalid(&why))?;
         let target = match (spec.targets.pop(), spec.targets.is_empty()) {
             (Some(target), true) => target.map_err(|why| invalid(&why))?,
-            (Some(_), false) => return Err(invalid("it has two targets: make a subscription for each")),
+            (Some(_), false) => {
+                return Err(invalid("it has two targets: make a subscription for each"));
+            }
             (None, _) => return Err(invalid("it has no target: add `.run(..)` or `.webhook(..)`")),
         };
         if matches!(target, Target::Call { batch, .. } if !(1..=LARGEST_BATCH).contains(&batch)) {
@@ -73,10 +75,20 @@ impl Subscriber {
                 .filter(|spacing| *spacing <= Duration::from_secs(24 * 3600))
                 .ok_or_else(|| invalid("a rate limit must allow at least one call a day"))?,
         };
-        let options = JobOptions { retry: spec.retry.unwrap_or(spec.options.retry), ..spec.options };
+        let options =
+            JobOptions { retry: spec.retry.unwrap_or(spec.options.retry), ..spec.options };
         options.check(&owner)?;
         let (patterns, renamed_from) = (spec.patterns.join(", "), spec.renamed_from);
-        Ok(Self { name, selection, target, options, spacing, ordered: !spec.unordered, patterns, renamed_from })
+        Ok(Self {
+            name,
+            selection,
+            target,
+            options,
+            spacing,
+            ordered: !spec.unordered,
+            patterns,
+            renamed_from,
+        })
     }
 
     /// Stores the subscription. A new one starts at the end of the log.

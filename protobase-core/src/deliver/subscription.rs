@@ -58,7 +58,8 @@ impl<R: Resource> Subscription<Event<R>> {
 
     fn typed(name: String, event: &str) -> Self {
         let patterns = vec![format!("{}.{event}", R::descriptor().name)];
-        let spec = Spec { name, patterns, resources: vec![Registered::of::<R>()], ..Spec::default() };
+        let spec =
+            Spec { name, patterns, resources: vec![Registered::of::<R>()], ..Spec::default() };
         Self { spec, view: AnyEvent::downcast }
     }
 }
@@ -106,7 +107,10 @@ impl<E: 'static> Subscription<E> {
     /// acknowledges it. What it writes on the connection happens exactly once.
     pub fn run_in_transaction(
         self,
-        handler: impl Fn(&E, &mut PgConnection, &Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+        handler: impl Fn(&E, &mut PgConnection, &Context<'_>) -> Result<(), BoxError>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
         let view = self.view;
         self.target(Target::InTransaction(Box::new(move |event, conn, context| {
@@ -186,6 +190,9 @@ fn seen<E>(view: fn(&AnyEvent) -> Option<E>, event: &AnyEvent) -> Result<E, BoxE
 impl<E> std::fmt::Debug for Subscription<E> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Spec { name, patterns, .. } = &self.spec;
-        f.debug_struct("Subscription").field("name", name).field("patterns", patterns).finish_non_exhaustive()
+        f.debug_struct("Subscription")
+            .field("name", name)
+            .field("patterns", patterns)
+            .finish_non_exhaustive()
     }
 }

@@ -20,7 +20,10 @@ const MOST_BYTES: usize = 4 * 1024 * 1024;
 
 pub enum Task {
     /// First tries, from the log.
-    Fresh { ticket: u64, deliveries: Vec<Delivery> },
+    Fresh {
+        ticket: u64,
+        deliveries: Vec<Delivery>,
+    },
     Retry(Claimed, Result<Delivery, Failure>),
 }
 
@@ -91,7 +94,9 @@ impl Window {
     }
 
     pub fn has_room(&self) -> bool {
-        self.fresh.len() < LOW_WATER + self.batch && self.waiting < MOST_WAITING && self.bytes < MOST_BYTES
+        self.fresh.len() < LOW_WATER + self.batch
+            && self.waiting < MOST_WAITING
+            && self.bytes < MOST_BYTES
     }
 
     pub fn unstarted(&self) -> usize {
@@ -106,12 +111,14 @@ impl Window {
     /// The first tries among `tasks` that the cursor waits for.
     pub fn pending<'a>(&self, task: &'a Task) -> Option<(u64, &'a [Delivery])> {
         let Task::Fresh { ticket, deliveries } = task else { return None };
-        (*ticket >= self.first_ticket && !self.slow.contains(ticket)).then_some((*ticket, deliveries))
+        (*ticket >= self.first_ticket && !self.slow.contains(ticket))
+            .then_some((*ticket, deliveries))
     }
 
     /// How far the cursor can go once the deferred deliveries are stored.
     pub fn done_through<'a>(&self, running: impl Iterator<Item = &'a Task>, position: i64) -> i64 {
-        let running = running.filter_map(|task| self.pending(task)).flat_map(|(_, deliveries)| deliveries);
+        let running =
+            running.filter_map(|task| self.pending(task)).flat_map(|(_, deliveries)| deliveries);
         let waiting = self.busy.values().filter_map(|busy| busy.waiting.front());
         let sequences = waiting.chain(self.fresh.front()).map(Delivery::sequence);
         sequences.chain(running.map(Delivery::sequence)).min().map_or(position, |first| first - 1)
@@ -140,7 +147,8 @@ impl Window {
 
     /// Lets these records' deliveries start again, now that they have no stored job.
     pub fn release(&mut self, records: impl Iterator<Item = u64>) {
-        let unstored: HashSet<u64> = self.report.deferred.iter().map(|it| it.delivery.record()).collect();
+        let unstored: HashSet<u64> =
+            self.report.deferred.iter().map(|it| it.delivery.record()).collect();
         for record in records.filter(|record| !unstored.contains(record)) {
             self.held.remove(&record);
         }
@@ -174,7 +182,9 @@ impl Window {
     fn fits(&self, batch: &[Delivery], next: Option<&Delivery>) -> bool {
         let is_event = |delivery: &Delivery| matches!(delivery, Delivery::Event(_));
         next.is_some_and(|next| {
-            batch.first().is_none_or(|first| batch.len() < self.batch && is_event(first) && is_event(next))
+            batch
+                .first()
+                .is_none_or(|first| batch.len() < self.batch && is_event(first) && is_event(next))
         })
     }
 
@@ -230,7 +240,10 @@ impl Window {
             return;
         };
         self.breaker.failed(Instant::now());
-        self.defer(deliveries, |first| if first { Why::Failed(failure.clone()) } else { Why::Untried });
+        self.defer(
+            deliveries,
+            |first| if first { Why::Failed(failure.clone()) } else { Why::Untried },
+        );
     }
 }
 
@@ -269,7 +282,8 @@ impl Work for Window {
             Task::Retry(..) => 1,
         };
         // Of a batch, nobody knows which event was the hopeless one.
-        let outcome = outcome.map_err(|it| if events > 1 && it.is_permanent() { Failure::retry(it) } else { it });
+        let outcome = outcome
+            .map_err(|it| if events > 1 && it.is_permanent() { Failure::retry(it) } else { it });
         match &outcome {
             Ok(()) => {
                 self.report.delivered += events;

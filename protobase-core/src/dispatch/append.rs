@@ -30,8 +30,13 @@ pub struct Append {
 impl Append {
     pub fn new(batch: Batch, catalog: &Catalog, head: i64) -> Self {
         let Batch { writes, addresses, checksum, .. } = batch;
-        let mut append =
-            Self { addresses, checksum, head, segments: Vec::new(), history: HistoryRows::default() };
+        let mut append = Self {
+            addresses,
+            checksum,
+            head,
+            segments: Vec::new(),
+            history: HistoryRows::default(),
+        };
         let unknown = Descriptor::default();
         let mut line = Vec::new();
         for writes in Batch::in_order(&writes) {
@@ -82,7 +87,11 @@ impl Append {
                 segment.last = self.head;
                 segment.entries.push_str(line);
             }
-            _ => self.segments.push(Segment { first: self.head, last: self.head, entries: line.into() }),
+            _ => self.segments.push(Segment {
+                first: self.head,
+                last: self.head,
+                entries: line.into(),
+            }),
         }
     }
 
@@ -95,7 +104,9 @@ impl Append {
             .bind::<BigInt, _>(self.checksum)
             .bind::<Array<BigInt>, _>(Vec::from_iter(segments.iter().map(|segment| segment.first)))
             .bind::<Array<BigInt>, _>(Vec::from_iter(segments.iter().map(|segment| segment.last)))
-            .bind::<Array<Text>, _>(Vec::from_iter(segments.iter().map(|segment| &*segment.entries)));
+            .bind::<Array<Text>, _>(Vec::from_iter(
+                segments.iter().map(|segment| &*segment.entries),
+            ));
         let query = self.history.bind_to(query).sql(")");
         store.run(|conn| query.execute(conn))?;
         Ok(self.segments)

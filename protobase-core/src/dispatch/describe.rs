@@ -31,7 +31,11 @@ pub fn describe(folded: &Folded<'_>, resource: &Descriptor) -> Option<Descriptio
         (true, false) => Operation::Undelete,
         _ => Operation::Update,
     };
-    (!changed.is_empty()).then(|| Description { operation, changed, tenant: tenant(&after, resource) })
+    (!changed.is_empty()).then(|| Description {
+        operation,
+        changed,
+        tenant: tenant(&after, resource),
+    })
 }
 
 fn changed_columns(
@@ -49,7 +53,8 @@ fn changed_columns(
         }
     }
     let scrubbed = folded.reported.iter().filter(|column| {
-        after.get(column, 0).is_none() && field_named(resource, column).is_some_and(|field| field.sensitive)
+        after.get(column, 0).is_none()
+            && field_named(resource, column).is_some_and(|field| field.sensitive)
     });
     for column in folded.sealed.iter().chain(scrubbed) {
         if !changed.contains(column) {
@@ -57,7 +62,8 @@ fn changed_columns(
         }
     }
     if changed.len() > 1 && !folded.sealed.is_empty() {
-        changed.sort_by_key(|column| resource.fields.iter().position(|field| field.column == *column));
+        changed
+            .sort_by_key(|column| resource.fields.iter().position(|field| field.column == *column));
     }
     changed
 }
@@ -116,7 +122,8 @@ mod tests {
     #[test]
     fn a_field_added_with_its_default_did_not_change() {
         assert_eq!(describe(Some(r#"{"shop":1}"#), Some(r#"{"shop":1,"added":0}"#)), None);
-        let changed = describe(Some(r#"{"shop":1}"#), Some(r#"{"shop":1,"added":2}"#)).unwrap().changed;
+        let changed =
+            describe(Some(r#"{"shop":1}"#), Some(r#"{"shop":1,"added":2}"#)).unwrap().changed;
         assert_eq!(changed, ["added"]);
     }
 }

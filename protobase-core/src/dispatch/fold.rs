@@ -101,7 +101,8 @@ impl Fold {
         if spans.clone().all(|(start, end)| start.digests == end.digests) {
             return Vec::new();
         }
-        let each: Vec<String> = spans.clone().flat_map(|(start, end)| differing(start, end)).collect();
+        let each: Vec<String> =
+            spans.clone().flat_map(|(start, end)| differing(start, end)).collect();
         let first = spans.next();
         let Some(((start, _), (_, end))) = first.zip(spans.next_back().or(first)) else {
             return Vec::new();
@@ -134,9 +135,12 @@ mod tests {
     fn fold(steps: &[&str]) -> String {
         let mut fold = Fold::default();
         for step in steps {
-            let [stretch, old, new] = step.split(' ').collect::<Vec<_>>()[..] else { panic!("{step}") };
+            let [stretch, old, new] = step.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{step}")
+            };
             let image = |state: &str| (state != "-").then(|| state[..1].to_string());
-            let digests = |state: &str| state.get(2..).map(|digest| format!(r#"{{"s":"{digest}"}}"#));
+            let digests =
+                |state: &str| state.get(2..).map(|digest| format!(r#"{{"s":"{digest}"}}"#));
             fold.push(&mut Row {
                 address: Default::default(),
                 id: 0,
@@ -159,7 +163,9 @@ mod tests {
             });
         }
         let Folded { before, after, sealed, .. } = fold.finish();
-        format!("{} {} {}", before.unwrap_or("-"), after.unwrap_or("-"), sealed.join(",")).trim().into()
+        format!("{} {} {}", before.unwrap_or("-"), after.unwrap_or("-"), sealed.join(","))
+            .trim()
+            .into()
     }
 
     #[test]

@@ -24,7 +24,8 @@ impl HistoryRows {
             columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
         }
         let json = |names: &[String]| serde_json::to_string(names).ok();
-        let times = [entry.started, entry.written].map(|at| PgTimestamp(at - POSTGRES_EPOCH_MICROS));
+        let times =
+            [entry.started, entry.written].map(|at| PgTimestamp(at - POSTGRES_EPOCH_MICROS));
         let texts = [
             Some(entry.resource.to_string()),
             Some(entry.operation.as_str().into()),

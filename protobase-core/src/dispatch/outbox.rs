@@ -102,15 +102,24 @@ impl<'a> Outbox<'a> {
             .bind::<MaybeText, _>(self.drained.take())
             .bind::<Integer, _>(BATCH_BYTES)
             .rows::<(Text, Array<Tid>, BigInt, Numbers, Numbers)>();
-        let (snapshot, rows, checksum, parts, batches): (_, Vec<_>, _, Option<Vec<_>>, Option<Vec<i64>>) =
-            self.store.run(|conn| query.get_result(conn))?;
+        let (snapshot, rows, checksum, parts, batches): (
+            _,
+            Vec<_>,
+            _,
+            Option<Vec<_>>,
+            Option<Vec<i64>>,
+        ) = self.store.run(|conn| query.get_result(conn))?;
         self.drained = Some(snapshot);
         let Some((parts, batches)) = parts.zip(batches) else {
-            return Ok(Vec::from_iter((!rows.is_empty()).then(|| vec![Part::Listed(rows, checksum)])));
+            return Ok(Vec::from_iter(
+                (!rows.is_empty()).then(|| vec![Part::Listed(rows, checksum)]),
+            ));
         };
         let planned: Vec<(i64, i64)> = batches.into_iter().zip(parts).collect();
         let batches = planned.chunk_by(|a, b| a.0 == b.0);
-        Ok(batches.map(|batch| batch.iter().map(|(_, part)| Part::Planned(*part)).collect()).collect())
+        Ok(batches
+            .map(|batch| batch.iter().map(|(_, part)| Part::Planned(*part)).collect())
+            .collect())
     }
 
     /// The part's rows by id.
@@ -128,7 +137,8 @@ impl<'a> Outbox<'a> {
         };
         let query = self.store.sql(include_str!("read.sql")).bind::<Array<Tid>, _>(&addresses);
         let mut rows: Vec<Row> = self.store.run(|conn| query.rows::<RowType>().load(conn))?;
-        if rows.len() != addresses.len() || rows.iter().map(Row::checksum).sum::<i64>() != checksum {
+        if rows.len() != addresses.len() || rows.iter().map(Row::checksum).sum::<i64>() != checksum
+        {
             return Err(moved());
         }
         rows.sort_unstable_by_key(|row| row.id);

@@ -36,7 +36,9 @@ impl Registered {
             snapshot: full(SNAPSHOT),
             decode: |layout, entry| Ok(Arc::new(layout.change::<R>(entry)?)),
             matches: |change, event| {
-                change.downcast_ref::<Change<R>>().is_some_and(|change| R::EVENTS[event].matches(change))
+                change
+                    .downcast_ref::<Change<R>>()
+                    .is_some_and(|change| R::EVENTS[event].matches(change))
             },
         }
     }
@@ -77,7 +79,8 @@ pub struct Stored {
 impl Stored {
     /// `entry` is the parse of `line`.
     pub fn new(decoder: Arc<Decoder>, line: &str, entry: Entry<'_>) -> Self {
-        let digest = Sha256::new().chain_update(&*entry.resource).chain_update(entry.key.get()).finalize();
+        let digest =
+            Sha256::new().chain_update(&*entry.resource).chain_update(entry.key.get()).finalize();
         Self {
             decoder,
             line: line.into(),

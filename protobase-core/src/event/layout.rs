@@ -37,9 +37,13 @@ impl Layout {
     }
 
     /// The image value of each visible field, where it has one or a default.
-    pub(super) fn values<'a>(&'a self, image: &'a Image<'a>) -> impl Iterator<Item = Option<&'a str>> {
+    pub(super) fn values<'a>(
+        &'a self,
+        image: &'a Image<'a>,
+    ) -> impl Iterator<Item = Option<&'a str>> {
         self.visible.iter().enumerate().map(|(place, field)| {
-            let value = image.get_any(&field.column, &field.was, place).or(field.default.as_deref());
+            let value =
+                image.get_any(&field.column, &field.was, place).or(field.default.as_deref());
             value.filter(|_| !field.sensitive)
         })
     }
@@ -48,7 +52,8 @@ impl Layout {
     pub(super) fn changed(&self, entry: &Entry<'_>) -> Vec<String> {
         let name = |column: &String| {
             let field = self.known.iter().find(|field| field.column == *column);
-            let field = field.or_else(|| self.known.iter().find(|field| field.was.contains(column)));
+            let field =
+                field.or_else(|| self.known.iter().find(|field| field.was.contains(column)));
             field.map_or(column, |field| &field.name).clone()
         };
         entry.changed.iter().map(name).collect()

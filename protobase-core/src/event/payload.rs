@@ -102,9 +102,9 @@ fn show(kind: Kind, array: bool, value: &str, out: &mut String) {
 
 fn converted(kind: Kind, value: &str) -> Option<String> {
     match kind {
-        Kind::BigInteger | Kind::Decimal => {
-            value.starts_with(|c: char| c == '-' || c.is_ascii_digit()).then(|| format!("\"{value}\""))
-        }
+        Kind::BigInteger | Kind::Decimal => value
+            .starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            .then(|| format!("\"{value}\"")),
         Kind::Timestamp => value.strip_suffix("+00:00\"").map(|time| format!("{time}Z\"")),
         Kind::Bytes => {
             let bytes = hex::decode(value.strip_prefix(r#""\\x"#)?.strip_suffix('"')?).ok()?;

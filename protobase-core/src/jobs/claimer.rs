@@ -53,8 +53,23 @@ pub struct Claimer<'a> {
 }
 
 impl<'a> Claimer<'a> {
-    pub fn new(runtime: &'a Runtime, inbox: &'a Inbox, lease: i64, kind: String, retry: &'a Retry) -> Self {
-        Self { runtime, inbox, lease, kind, retry, outstanding: HashSet::new(), suspect: None, maybe_due: true }
+    pub fn new(
+        runtime: &'a Runtime,
+        inbox: &'a Inbox,
+        lease: i64,
+        kind: String,
+        retry: &'a Retry,
+    ) -> Self {
+        Self {
+            runtime,
+            inbox,
+            lease,
+            kind,
+            retry,
+            outstanding: HashSet::new(),
+            suspect: None,
+            maybe_due: true,
+        }
     }
 
     pub fn outstanding(&self) -> usize {
@@ -72,8 +87,9 @@ impl<'a> Claimer<'a> {
             return Ok(Vec::new());
         }
         let count = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
-        let suspect_runs = (self.suspect)
-            .is_some_and(|(id, since)| self.outstanding.contains(&id) && since.elapsed() < SUSPECT_ALONE);
+        let suspect_runs = (self.suspect).is_some_and(|(id, since)| {
+            self.outstanding.contains(&id) && since.elapsed() < SUSPECT_ALONE
+        });
         let query = (self.runtime.store)
             .sql("select * from {jobs}.claim($1, $2, $3, $4, $5, $6, statement_timestamp() + $7)")
             .bind::<Text, _>(&self.kind)
@@ -106,7 +122,8 @@ impl<'a> Claimer<'a> {
 
     /// The statement alone. Returns how many of the successful jobs were still ours.
     pub fn settle_on(&self, conn: &mut PgConnection, finished: &[Finished]) -> QueryResult<i64> {
-        let done: Vec<i64> = finished.iter().filter(|job| job.outcome.is_ok()).map(|job| job.id).collect();
+        let done: Vec<i64> =
+            finished.iter().filter(|job| job.outcome.is_ok()).map(|job| job.id).collect();
         let failed = finished.iter().filter_map(|job| {
             let failure = job.outcome.as_ref().err()?;
             let verdict = self.retry.verdict(job.attempts, failure);
@@ -114,20 +131,24 @@ impl<'a> Claimer<'a> {
             let delay = verdict.delay.map(|delay| delay.as_secs_f64());
             Some(json!({"id": job.id, "attempts": verdict.attempts, "error": failure.message, "delay": delay}))
         });
-        (self.runtime.store.sql("select {jobs}.settle($1, $2, $3::json, statement_timestamp() + $4)"))
-            .bind::<BigInt, _>(self.lease)
-            .bind::<Array<BigInt>, _>(done)
-            .bind::<Text, _>(serde_json::Value::from_iter(failed).to_string())
-            .bind::<Interval, _>(self.runtime.clock.offset())
-            .rows::<BigInt>()
-            .get_result(conn)
+        (self
+            .runtime
+            .store
+            .sql("select {jobs}.settle($1, $2, $3::json, statement_timestamp() + $4)"))
+        .bind::<BigInt, _>(self.lease)
+        .bind::<Array<BigInt>, _>(done)
+        .bind::<Text, _>(serde_json::Value::from_iter(failed).to_string())
+        .bind::<Interval, _>(self.runtime.clock.offset())
+        .rows::<BigInt>()
+        .get_result(conn)
     }
 
     /// Notes that [`Claimer::settle_on`] has committed.
     pub fn settled(&mut self, finished: &[Finished]) {
         for job in finished {
             self.outstanding.remove(&job.id);
-            self.maybe_due |= job.group.is_some() || self.suspect.is_some_and(|(id, _)| id == job.id);
+            self.maybe_due |=
+                job.group.is_some() || self.suspect.is_some_and(|(id, _)| id == job.id);
         }
     }
 

@@ -18,7 +18,11 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn enqueue(&self, conn: &mut impl LoadConnection<Backend = Pg>, job: &NewJob) -> Result<i64> {
+    pub fn enqueue(
+        &self,
+        conn: &mut impl LoadConnection<Backend = Pg>,
+        job: &NewJob,
+    ) -> Result<i64> {
         let id = job.insert(&self.store, conn)?;
         self.enqueued.raise();
         Ok(id)
@@ -59,13 +63,19 @@ impl<'a> Context<'a> {
     }
 
     /// Adds a job that commits with the transaction on `conn`, and returns its id.
-    pub fn enqueue(&self, conn: &mut impl LoadConnection<Backend = Pg>, job: impl Into<NewJob>) -> Result<i64> {
+    pub fn enqueue(
+        &self,
+        conn: &mut impl LoadConnection<Backend = Pg>,
+        job: impl Into<NewJob>,
+    ) -> Result<i64> {
         self.services()?.enqueue(conn, &job.into())
     }
 
     fn services(&self) -> Result<&'a Services> {
         self.services.ok_or_else(|| {
-            Error::Invalid("this handler was called with no database: test it through a worker".into())
+            Error::Invalid(
+                "this handler was called with no database: test it through a worker".into(),
+            )
         })
     }
 }

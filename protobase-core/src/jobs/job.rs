@@ -76,7 +76,11 @@ impl NewJob {
         })
     }
 
-    pub(crate) fn insert(&self, store: &Store, conn: &mut impl LoadConnection<Backend = Pg>) -> Result<i64> {
+    pub(crate) fn insert(
+        &self,
+        store: &Store,
+        conn: &mut impl LoadConnection<Backend = Pg>,
+    ) -> Result<i64> {
         let query = store
             .sql(
                 "select {jobs}.enqueue($1, $2, \

@@ -87,16 +87,34 @@ impl JobLane {
     /// Works under the worker's lease until that is lost or the worker has stopped.
     pub fn serve(&self, lease: &Arc<Lease>) {
         let Handler { kind, options, .. } = &*self.handler;
-        let (handler, runtime, services) = (self.handler.clone(), self.runtime.clone(), self.services.clone());
+        let (handler, runtime, services) =
+            (self.handler.clone(), self.runtime.clone(), self.services.clone());
         let run = move |job: &Claimed| {
-            let _span = tracing::info_span!("job", kind = handler.kind, job.id, job.attempts).entered();
-            attempt(|| (handler.run)(&job.payload, &Context::new(&services, &runtime, job.attempts)))
+            let _span =
+                tracing::info_span!("job", kind = handler.kind, job.id, job.attempts).entered();
+            attempt(|| {
+                (handler.run)(&job.payload, &Context::new(&services, &runtime, job.attempts))
+            })
         };
         let (threads, signal) = (options.concurrency, self.inbox.signal.clone());
         let mut shift = Shift {
             lane: self,
-            crew: Crew::new(kind, threads, Duration::ZERO, lease.clone(), signal, Queue::default(), run),
-            claimer: Claimer::new(&self.runtime, &self.inbox, lease.token, (*kind).into(), &options.retry),
+            crew: Crew::new(
+                kind,
+                threads,
+                Duration::ZERO,
+                lease.clone(),
+                signal,
+                Queue::default(),
+                run,
+            ),
+            claimer: Claimer::new(
+                &self.runtime,
+                &self.inbox,
+                lease.token,
+                (*kind).into(),
+                &options.retry,
+            ),
             finished: Vec::new(),
             progressed_at: Instant::now(),
             audit_at: Instant::now() + AUDIT,
@@ -130,7 +148,11 @@ impl Shift<'_> {
         }
         let unstarted = self.crew.with(|queue, running| {
             let stuck = stalled && running.len() >= handler.options.concurrency;
-            if stuck || runtime.is_stopping() { std::mem::take(&mut queue.ready) } else { VecDeque::new() }
+            if stuck || runtime.is_stopping() {
+                std::mem::take(&mut queue.ready)
+            } else {
+                VecDeque::new()
+            }
         });
         if !unstarted.is_empty() || self.audit_at <= Instant::now() {
             self.claimer.give_back(unstarted.iter().map(|job| job.id))?;
@@ -155,7 +177,8 @@ impl Shift<'_> {
         self.claimer.settle(&mut self.finished)?;
 
         let kind = self.lane.handler.kind;
-        metrics::counter!("protobase_jobs_total", "kind" => kind).increment((count - failed) as u64);
+        metrics::counter!("protobase_jobs_total", "kind" => kind)
+            .increment((count - failed) as u64);
         metrics::counter!("protobase_job_failures_total", "kind" => kind).increment(failed as u64);
         let at_this_rate = LOOK_AHEAD.div_duration_f64(self.progressed_at.elapsed()) * count as f64;
         // One quick job among slow ones must not make this worker take them all.

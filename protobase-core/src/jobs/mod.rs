@@ -15,6 +15,6 @@ pub use context::{Context, Services};
 pub use job::{Job, NewJob};
 pub use lane::{Handler, JobLane};
 pub use options::JobOptions;
-pub use retry::{Retry, Verdict};
+pub use retry::Retry;
 pub use schedule::Schedule;
 pub use scheduler::Scheduled;

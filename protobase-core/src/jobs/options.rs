@@ -49,7 +49,9 @@ impl JobOptions {
             )));
         }
         if self.timeout.is_zero() {
-            return Err(Error::Invalid(format!("{owner} has a timeout of zero: give it some time")));
+            return Err(Error::Invalid(format!(
+                "{owner} has a timeout of zero: give it some time"
+            )));
         }
         Ok(())
     }

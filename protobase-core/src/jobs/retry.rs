@@ -29,7 +29,9 @@ impl Verdict {
         let (attempts, error) = (self.attempts, &failure.message);
         match self.delay {
             Some(retry_in) => tracing::warn!(kind, attempts, error, ?retry_in, "an attempt failed"),
-            None => tracing::error!(kind, attempts, error, "the last attempt failed: now a dead letter"),
+            None => {
+                tracing::error!(kind, attempts, error, "the last attempt failed: now a dead letter")
+            }
         }
     }
 }
@@ -72,14 +74,17 @@ impl Retry {
     /// `attempts` includes the one that failed.
     pub(crate) fn verdict(&self, attempts: i32, failure: &Failure) -> Verdict {
         let at_least = match failure.disposition {
-            Disposition::Pause => return Verdict { attempts: attempts - 1, delay: Some(Duration::ZERO) },
+            Disposition::Pause => {
+                return Verdict { attempts: attempts - 1, delay: Some(Duration::ZERO) };
+            }
             Disposition::Permanent => return Verdict { attempts, delay: None },
             Disposition::RetryAfter(delay) => delay.min(LONGEST_RETRY_AFTER),
             Disposition::Retry => Duration::ZERO,
         };
         let planned = self.delays.iter().take(attempts.unsigned_abs() as usize).next_back();
         let planned = planned.filter(|_| attempts < self.most_attempts());
-        let jittered = planned.map(|delay| (*delay).min(LONGEST_DELAY).mul_f64(1.0 + fastrand::f64() / 5.0));
+        let jittered =
+            planned.map(|delay| (*delay).min(LONGEST_DELAY).mul_f64(1.0 + fastrand::f64() / 5.0));
         Verdict { attempts, delay: jittered.map(|delay| delay.max(at_least)) }
     }
 }

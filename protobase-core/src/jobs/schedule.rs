@@ -29,7 +29,8 @@ impl Schedule {
     /// At the times of a cron expression, such as `30 2 * * MON`, in a zone such as `Europe/Berlin`.
     /// A sixth field, in front, is for seconds.
     pub fn cron(name: impl Into<String>, expression: &str, time_zone: &str) -> Self {
-        let when = When::Cron { expression: expression.trim().into(), time_zone: time_zone.trim().into() };
+        let when =
+            When::Cron { expression: expression.trim().into(), time_zone: time_zone.trim().into() };
         Self { name: name.into(), when }
     }
 
@@ -55,7 +56,9 @@ impl Schedule {
         // Lists and ranges of hours then also run once when the clocks change, as in Vixie cron.
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let cron = parser.parse(expression).map_err(|error| {
-            invalid(format!("{expression:?} is not a cron expression such as \"30 2 * * MON\": {error}"))
+            invalid(format!(
+                "{expression:?} is not a cron expression such as \"30 2 * * MON\": {error}"
+            ))
         })?;
         let zone = TimeZone::get(time_zone).map_err(|error| {
             invalid(format!("{time_zone:?} is not a time zone such as \"Europe/Berlin\": {error}"))
@@ -79,7 +82,7 @@ impl Rule {
     /// The tick after one that runs at `now`. Those missed in between are skipped.
     pub fn next_after(&self, now: Timestamp) -> Option<Timestamp> {
         let Self::Cron(cron, zone) = self else { return None };
-        let now = Timestamp::from_second(now.as_second()).ok()?.to_zoned(zone.clone());
+        let now = Timestamp::from_second(now.as_second()).ok()?.to_zoned_datetime(zone.clone());
         Some(cron.find_next_occurrence(&now, false).ok()?.timestamp())
     }
 }
@@ -102,7 +105,10 @@ mod tests {
     #[test]
     fn a_time_that_the_clocks_repeat_runs_once() {
         assert_eq!(ticks("30 2 * * *", "2027-10-30T00:00Z"), ["30 00:30", "31 00:30", "01 01:30"]);
-        assert_eq!(ticks("30 2,14 * * *", "2027-10-31T00:00Z"), ["31 00:30", "31 13:30", "01 01:30"]);
+        assert_eq!(
+            ticks("30 2,14 * * *", "2027-10-31T00:00Z"),
+            ["31 00:30", "31 13:30", "01 01:30"]
+        );
     }
 
     #[test]
@@ -112,7 +118,9 @@ mod tests {
 
     #[test]
     fn mistakes_are_named() {
-        let error = |expression, zone| Schedule::cron("n", expression, zone).rule().unwrap_err().to_string();
+        let error = |expression, zone| {
+            Schedule::cron("n", expression, zone).rule().unwrap_err().to_string()
+        };
         assert!(error("every day", "UTC").contains("not a cron expression"));
         assert!(error("0 0 * * *", "Europe/Atlantis").contains("not a time zone"));
         assert!(error("0 0 30 2 *", "UTC").contains("never comes"));

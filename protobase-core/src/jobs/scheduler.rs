@@ -24,7 +24,13 @@ pub struct Scheduled {
 impl Scheduled {
     pub fn new<J: Job>(schedule: Schedule, job: J) -> Result<Self> {
         let payload = NewJob::new(job).payload()?.into();
-        Ok(Self { text: schedule.text(), rule: schedule.rule()?, name: schedule.name, kind: J::KIND, payload })
+        Ok(Self {
+            text: schedule.text(),
+            rule: schedule.rule()?,
+            name: schedule.name,
+            kind: J::KIND,
+            payload,
+        })
     }
 
     /// Stores the first tick of a new or changed schedule.
@@ -56,8 +62,9 @@ fn or_never(time: Option<Timestamp>) -> String {
 
 /// The database's time, since workers' clocks differ.
 fn now(store: &Store, clock: &Clock) -> Result<Timestamp> {
-    let query = (store.sql("select (extract(epoch from statement_timestamp() + $1) * 1000000)::bigint"))
-        .bind::<Interval, _>(clock.offset());
+    let query = (store
+        .sql("select (extract(epoch from statement_timestamp() + $1) * 1000000)::bigint"))
+    .bind::<Interval, _>(clock.offset());
     let micros = store.run(|conn| query.rows::<BigInt>().get_result(conn))?;
     Ok(Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX))
 }

@@ -25,7 +25,8 @@ impl<'a> Image<'a> {
 
     /// The value under the column's name, or else under one of its other names.
     pub fn get_any(&self, column: &str, other_names: &[String], place: usize) -> Option<&'a str> {
-        self.get(column, place).or_else(|| other_names.iter().find_map(|name| self.get(name, place)))
+        self.get(column, place)
+            .or_else(|| other_names.iter().find_map(|name| self.get(name, place)))
     }
 }
 

@@ -133,7 +133,8 @@ impl<W: Work> Shared<W> {
         state.summoned = false;
         while let Some(task) = self.next_task(&mut state) {
             let outcome = MutexGuard::unlocked(&mut state, || (self.run)(&task));
-            let Some(at) = state.running.iter().position(|run| Arc::ptr_eq(&run.task, &task)) else {
+            let Some(at) = state.running.iter().position(|run| Arc::ptr_eq(&run.task, &task))
+            else {
                 state.abandoned -= 1;
                 return;
             };

@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn messages_are_cleaned_and_cut() {
-        let failure = attempt::<()>(|| Err(format!("a\0b\x1b{}", "é".repeat(9000)).into())).unwrap_err();
+        let failure =
+            attempt::<()>(|| Err(format!("a\0b\x1b{}", "é".repeat(9000)).into())).unwrap_err();
         assert!(failure.message.starts_with("a b é"));
         assert_eq!(failure.message.chars().count(), MESSAGE_CHARS);
     }
@@ -108,7 +109,8 @@ mod tests {
         #[derive(Debug, thiserror::Error)]
         #[error("sending")]
         struct Sending(#[from] Failure);
-        let failure = attempt::<()>(|| Err(Sending(Failure::permanent("no mailbox")).into())).unwrap_err();
+        let failure =
+            attempt::<()>(|| Err(Sending(Failure::permanent("no mailbox")).into())).unwrap_err();
         assert!(failure.is_permanent());
         assert_eq!(failure.message, "sending: no mailbox");
     }

@@ -68,8 +68,10 @@ impl Leases {
 
     pub fn release(&self, lease: &Lease) {
         *lease.valid_until.lock() = None;
-        let query =
-            self.store.sql("delete from {jobs}.leases where token = $1").bind::<BigInt, _>(lease.token);
+        let query = self
+            .store
+            .sql("delete from {jobs}.leases where token = $1")
+            .bind::<BigInt, _>(lease.token);
         if let Err(error) = self.store.run(|conn| query.execute(conn)) {
             tracing::warn!(%error, "a lease could not be released, and will run out instead");
         }
@@ -94,8 +96,8 @@ impl Leases {
         let renewed: Vec<i64> = self.store.run_on(conn, |conn| query.load(conn))?;
         for lease in held {
             let mut valid_until = lease.valid_until.lock();
-            *valid_until = valid_until
-                .and(renewed.contains(&lease.token).then_some(asked_at + self.duration));
+            *valid_until =
+                valid_until.and(renewed.contains(&lease.token).then_some(asked_at + self.duration));
         }
         Ok(())
     }

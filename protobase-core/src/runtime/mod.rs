@@ -8,12 +8,12 @@ mod lease;
 mod pace;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use clock::Clock;
-pub use crew::{Crew, Running, Work};
+pub use crew::{Crew, Work};
 pub use failure::{Disposition, Failure, Outcome, attempt};
 pub use inbox::Inbox;
 pub use lease::{Lease, Leases};

@@ -4,8 +4,8 @@ pub mod catalog;
 pub mod connect;
 mod names;
 pub mod quote;
-pub mod schema;
 mod rows;
+pub mod schema;
 mod session;
 
 pub use names::Schemas;

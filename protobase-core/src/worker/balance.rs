@@ -58,14 +58,19 @@ impl Cluster {
         let Some(mine) = self.offers.get(me).and_then(|offers| offers.get(lease)) else {
             return Advice::Stay;
         };
-        let others = || self.offers.iter().filter_map(|(worker, offers)| Some((worker, offers.get(lease)?)));
+        let others =
+            || self.offers.iter().filter_map(|(worker, offers)| Some((worker, offers.get(lease)?)));
         if others().any(|(_, theirs)| theirs > mine) {
             return Advice::Leave;
         }
         let load = |worker: &str| self.holders.values().filter(|holder| *holder == worker).count();
-        let lightest = others().filter(|(_, theirs)| *theirs == mine).min_by_key(|(worker, _)| load(worker));
+        let lightest =
+            others().filter(|(_, theirs)| *theirs == mine).min_by_key(|(worker, _)| load(worker));
         match lightest {
-            Some((worker, _)) if self.holders.get(lease).is_some_and(|it| it == me) && load(worker) + 2 <= load(me) => {
+            Some((worker, _))
+                if self.holders.get(lease).is_some_and(|it| it == me)
+                    && load(worker) + 2 <= load(me) =>
+            {
                 self.holders.insert(lease.into(), worker.clone());
                 Advice::Leave
             }
@@ -90,7 +95,10 @@ mod tests {
 
     #[test]
     fn equal_builds_share() {
-        assert_eq!(advice_to_a(&["x 2", "y 2", "z 2"]), [Advice::Leave, Advice::Stay, Advice::Stay]);
+        assert_eq!(
+            advice_to_a(&["x 2", "y 2", "z 2"]),
+            [Advice::Leave, Advice::Stay, Advice::Stay]
+        );
     }
 
     #[test]

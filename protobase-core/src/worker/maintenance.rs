@@ -60,7 +60,8 @@ pub(super) fn run(parts: &Parts) {
                 }
             }
         }
-        let next = due.iter().min().map_or(TICK, |due| due.saturating_duration_since(Instant::now()));
+        let next =
+            due.iter().min().map_or(TICK, |due| due.saturating_duration_since(Instant::now()));
         parts.maintenance.wait(next.max(Duration::from_millis(10)));
     }
 }

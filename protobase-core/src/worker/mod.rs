@@ -55,7 +55,12 @@ impl Parts {
     fn new(plan: Arc<Plan>) -> Self {
         let Plan { services, settings, clock, .. } = &*plan;
         let store = services.store.clone();
-        let runtime = Arc::new(Runtime::new(store.clone(), clock.clone(), settings.lease, settings.poll_interval));
+        let runtime = Arc::new(Runtime::new(
+            store.clone(),
+            clock.clone(),
+            settings.lease,
+            settings.poll_interval,
+        ));
         let inboxes = Vec::from_iter(plan.subscribers.iter().map(|_| Arc::<Inbox>::default()));
         let readers = inboxes.iter().map(|inbox| inbox.signal.clone()).collect();
         let feed = Arc::new(Feed::new(store, plan.resources.clone(), readers));
@@ -74,7 +79,18 @@ impl Parts {
         });
         let (lanes, job_lanes) = (lanes.collect(), job_lanes.collect());
         let (dispatcher, scheduler, maintenance, own_lease, monitor) = Default::default();
-        Self { plan, runtime, feed, lanes, job_lanes, dispatcher, scheduler, maintenance, own_lease, monitor }
+        Self {
+            plan,
+            runtime,
+            feed,
+            lanes,
+            job_lanes,
+            dispatcher,
+            scheduler,
+            maintenance,
+            own_lease,
+            monitor,
+        }
     }
 
     fn dispatch(&self) {
@@ -96,7 +112,11 @@ impl Parts {
         let Self { runtime, plan, scheduler, .. } = self;
         while !runtime.is_stopping() {
             if scheduler.take_jobs_due() {
-                match plan.schedules.iter().try_for_each(|it| it.tick(&runtime.store, &runtime.clock)) {
+                match plan
+                    .schedules
+                    .iter()
+                    .try_for_each(|it| it.tick(&runtime.store, &runtime.clock))
+                {
                     Ok(()) => runtime.recovered("schedules"),
                     Err(error) => runtime.setback("schedules", &error),
                 }
@@ -131,7 +151,11 @@ impl Worker {
         parts.own_lease.ensure(&parts)?;
         let heartbeats = parts.runtime.store.pool().get()?;
 
-        let mut worker = Self { parts: parts.clone(), working: Threads::default(), monitoring: Threads::default() };
+        let mut worker = Self {
+            parts: parts.clone(),
+            working: Threads::default(),
+            monitoring: Threads::default(),
+        };
         worker.monitoring.spawn("monitor", &parts, |parts| Monitor::new(parts).run(heartbeats))?;
         worker.working.spawn("dispatch", &parts, Parts::dispatch)?;
         worker.working.spawn("maintenance", &parts, maintenance::run)?;
@@ -142,7 +166,9 @@ impl Worker {
             worker.working.spawn("subscription", &parts, move |parts| parts.lanes[place].run())?;
         }
         for place in 0..parts.job_lanes.len() {
-            worker.working.spawn("jobs", &parts, move |parts| parts.run_jobs(&parts.job_lanes[place]))?;
+            worker
+                .working
+                .spawn("jobs", &parts, move |parts| parts.run_jobs(&parts.job_lanes[place]))?;
         }
         Ok(worker)
     }
@@ -186,11 +212,16 @@ impl Drop for Worker {
         }
         parts.monitor.stop(&parts.plan.services.enqueued);
         self.monitoring.join(Instant::now() + LAST_WRITES);
+        if !parts.plan.services.db.drain(deadline.saturating_duration_since(Instant::now())) {
+            tracing::warn!("stopping while non-blocking listeners still run");
+        }
     }
 }
 
 impl std::fmt::Debug for Worker {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Worker").field("name", &self.parts.runtime.leases.holder).finish_non_exhaustive()
+        f.debug_struct("Worker")
+            .field("name", &self.parts.runtime.leases.holder)
+            .finish_non_exhaustive()
     }
 }

@@ -42,7 +42,13 @@ pub struct Monitor<'a> {
 impl<'a> Monitor<'a> {
     pub fn new(parts: &'a Parts) -> Self {
         let (now, pace) = (Instant::now(), Pace::new(parts.runtime.poll_interval));
-        Self { parts, pace, heartbeat_at: now, survey_at: now, abstain_until: vec![now; parts.lanes.len()] }
+        Self {
+            parts,
+            pace,
+            heartbeat_at: now,
+            survey_at: now,
+            abstain_until: vec![now; parts.lanes.len()],
+        }
     }
 
     pub fn run(mut self, conn: PooledConnection) {
@@ -86,7 +92,9 @@ impl<'a> Monitor<'a> {
         let Parts { runtime, lanes, .. } = self.parts;
         let mut cluster = Cluster::load(&runtime.store, conn)?;
         for (lane, abstain_until) in lanes.iter().zip(&mut self.abstain_until) {
-            if cluster.advise(&runtime.leases.holder, &lane.subscriber.lease_name()) == Advice::Leave {
+            if cluster.advise(&runtime.leases.holder, &lane.subscriber.lease_name())
+                == Advice::Leave
+            {
                 *abstain_until = Instant::now() + ABSTAIN;
                 lane.inbox.tell_hand_over();
             }
@@ -102,8 +110,14 @@ impl<'a> Monitor<'a> {
             .bind::<Array<Text>, _>(plan.schedule_rules())
             .bind::<Interval, _>(runtime.clock.offset())
             .rows::<(BigInt, BigInt, Array<BigInt>, Array<Bool>, Bool, Array<Text>)>();
-        let (epoch, head, revisions, due, tick, leased): (_, _, Vec<i64>, Vec<bool>, _, Vec<String>) =
-            runtime.store.run_on(conn, |conn| query.get_result(conn))?;
+        let (epoch, head, revisions, due, tick, leased): (
+            _,
+            _,
+            Vec<i64>,
+            Vec<bool>,
+            _,
+            Vec<String>,
+        ) = runtime.store.run_on(conn, |conn| query.get_result(conn))?;
         let leased: HashSet<String> = leased.into_iter().collect();
 
         runtime.saw_epoch(epoch);
@@ -115,13 +129,16 @@ impl<'a> Monitor<'a> {
         if tick {
             active |= scheduler.tell_jobs_due();
         }
-        for ((lane, revision), abstain_until) in lanes.iter().zip(revisions).zip(&self.abstain_until) {
+        for ((lane, revision), abstain_until) in
+            lanes.iter().zip(revisions).zip(&self.abstain_until)
+        {
             lane.inbox.tell_revision(revision);
             if !leased.contains(&lane.subscriber.lease_name()) && *abstain_until <= Instant::now() {
                 lane.inbox.tell_lease_free();
             }
         }
-        let inboxes = lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
+        let inboxes =
+            lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
         for (inbox, _) in inboxes.zip(due).filter(|(_, due)| *due) {
             active |= inbox.tell_jobs_due();
         }

@@ -51,6 +51,9 @@ impl Plan {
     }
 
     pub(super) fn schedule_rules(&self) -> Vec<String> {
-        self.schedules.iter().map(|schedule| format!("{} {}", schedule.name, schedule.text)).collect()
+        self.schedules
+            .iter()
+            .map(|schedule| format!("{} {}", schedule.name, schedule.text))
+            .collect()
     }
 }

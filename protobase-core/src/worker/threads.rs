@@ -26,14 +26,17 @@ impl Threads {
             }
             drop((parts, alive));
         };
-        (std::thread::Builder::new().name(format!("protobase-{name}")).spawn(run))
-            .map_err(|error| Error::Invalid(format!("cannot start the worker's threads: {error}")))?;
+        (std::thread::Builder::new().name(format!("protobase-{name}")).spawn(run)).map_err(
+            |error| Error::Invalid(format!("cannot start the worker's threads: {error}")),
+        )?;
         self.0.push(ended);
         Ok(())
     }
 
     /// Whether all of them ended in time.
     pub fn join(&self, deadline: Instant) -> bool {
-        self.0.iter().all(|ended| ended.recv_deadline(deadline) == Err(RecvTimeoutError::Disconnected))
+        self.0
+            .iter()
+            .all(|ended| ended.recv_deadline(deadline) == Err(RecvTimeoutError::Disconnected))
     }
 }

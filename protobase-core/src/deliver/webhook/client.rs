@@ -28,7 +28,8 @@ impl Client {
     }
 
     pub fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, BoxError> {
-        let response = self.0.run(request).map_err(|error| format!("the request failed: {error}"))?;
+        let response =
+            self.0.run(request).map_err(|error| format!("the request failed: {error}"))?;
         Ok(response.map(|body| {
             let mut start = Vec::new();
             // The status has decided the outcome. The body only explains it.
@@ -51,7 +52,8 @@ fn certificates(pem: &[u8]) -> Result<RootCerts, String> {
 
 pub fn checked_url(url: &SecretString) -> Result<Uri, String> {
     let is_complete = |uri: &Uri| {
-        let after_host = uri.authority().and_then(|it| it.as_str().rsplit('@').next()?.strip_prefix(it.host()));
+        let after_host =
+            uri.authority().and_then(|it| it.as_str().rsplit('@').next()?.strip_prefix(it.host()));
         matches!(uri.scheme_str(), Some("http" | "https"))
             && uri.host().is_some_and(|host| !host.is_empty())
             && (after_host == Some("") || uri.port_u16().is_some())

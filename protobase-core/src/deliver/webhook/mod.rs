@@ -123,8 +123,13 @@ impl Webhook {
 
 fn checked_headers(custom: &[(String, SecretString)]) -> Result<HeaderMap, String> {
     use secrecy::ExposeSecret;
-    const OURS: [&str; 5] =
-        ["webhook-id", "webhook-timestamp", "webhook-signature", "content-length", "transfer-encoding"];
+    const OURS: [&str; 5] = [
+        "webhook-id",
+        "webhook-timestamp",
+        "webhook-signature",
+        "content-length",
+        "transfer-encoding",
+    ];
     let mut headers = HeaderMap::new();
     for (name, value) in custom {
         let name = HeaderName::try_from(name.trim())
@@ -132,8 +137,9 @@ fn checked_headers(custom: &[(String, SecretString)]) -> Result<HeaderMap, Strin
         if OURS.contains(&name.as_str()) {
             return Err(format!("the header `{name}` is set for each request: remove it"));
         }
-        let mut value = HeaderValue::try_from(value.expose_secret().trim())
-            .map_err(|_| format!("the value of the header `{name}` has a line break or a control character"))?;
+        let mut value = HeaderValue::try_from(value.expose_secret().trim()).map_err(|_| {
+            format!("the value of the header `{name}` has a line break or a control character")
+        })?;
         value.set_sensitive(true);
         headers.append(name, value);
     }

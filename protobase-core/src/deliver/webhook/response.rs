@@ -25,12 +25,16 @@ pub fn judge(response: &Response<Vec<u8>>, now: Timestamp) -> Outcome {
     let body = response.body();
     let body = String::from_utf8_lossy(&body[..body.len().min(QUOTED_BYTES)]);
     let colon = if body.trim().is_empty() { "" } else { ": " };
-    Err(Failure::new(format!("the receiver answered {status}{remark}{colon}{}", body.trim()), disposition))
+    Err(Failure::new(
+        format!("the receiver answered {status}{remark}{colon}{}", body.trim()),
+        disposition,
+    ))
 }
 
 fn retry_after(response: &Response<Vec<u8>>, now: Timestamp) -> Option<Duration> {
     let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = || now.duration_until(DateTimeParser::new().parse_timestamp(value).ok()?).try_into().ok();
+    let until =
+        || now.duration_until(DateTimeParser::new().parse_timestamp(value).ok()?).try_into().ok();
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
@@ -41,8 +45,11 @@ mod tests {
     #[test]
     fn retry_after_is_seconds_or_a_date() {
         let disposition = |value: &str| {
-            let response = Response::builder().status(429).header(RETRY_AFTER, value).body(Vec::new());
-            judge(&response.unwrap(), "2027-01-02T12:00:00Z".parse().unwrap()).unwrap_err().disposition
+            let response =
+                Response::builder().status(429).header(RETRY_AFTER, value).body(Vec::new());
+            judge(&response.unwrap(), "2027-01-02T12:00:00Z".parse().unwrap())
+                .unwrap_err()
+                .disposition
         };
         let two_minutes = Disposition::RetryAfter(Duration::from_secs(120));
         assert_eq!(disposition("120"), two_minutes);

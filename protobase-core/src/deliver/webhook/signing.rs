@@ -16,7 +16,8 @@ impl Signer {
     pub fn new(secrets: &[SecretString]) -> Result<Self, String> {
         let key = |secret: &SecretString| {
             let secret = secret.expose_secret().trim();
-            let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
+            let key =
+                BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
             Hmac::new_from_slice(&key).ok().filter(|_| key.len() >= SHORTEST_KEY)
         };
         secrets.iter().map(key).collect::<Option<_>>().map(Self).ok_or_else(|| {
@@ -27,7 +28,12 @@ impl Signer {
         })
     }
 
-    pub fn sign(&self, request: &mut Request<Vec<u8>>, id: &str, now: Timestamp) -> Result<(), BoxError> {
+    pub fn sign(
+        &self,
+        request: &mut Request<Vec<u8>>,
+        id: &str,
+        now: Timestamp,
+    ) -> Result<(), BoxError> {
         let seconds = now.as_second();
         let signed = format!("{id}.{seconds}.");
         let signature = |key: &Hmac<Sha256>| {
