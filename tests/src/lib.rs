@@ -1,1 +1,3 @@
 //! Fixtures for the test suite, and the manual's pages as doctests.
+
+pub mod waiting;
