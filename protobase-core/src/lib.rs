@@ -6,6 +6,9 @@ mod deliver;
 mod dispatch;
 mod error;
 mod event;
+mod field;
+mod filter;
+mod generated;
 mod jobs;
 mod listen;
 mod log;
@@ -27,11 +30,13 @@ pub use deliver::Subscription;
 pub use deliver::Webhook;
 pub use error::{BoxError, Error, Result};
 pub use event::{AnyEvent, Event};
+pub use field::Field;
 #[cfg(feature = "webhooks")]
 pub use http;
 pub use jiff::Timestamp;
 pub use jobs::{Context, Job, JobOptions, NewJob, Retry, Schedule};
 pub use protobase_derive::listener;
+pub use protobase_derive::{Field, Resource, filter};
 pub use resource::{Actor, Change, EventType, Filter, Operation, Resource, Source};
 pub use runtime::Failure;
 pub use store::Pool;
@@ -58,8 +63,8 @@ pub mod operations {
 /// What most programs need.
 pub mod prelude {
     pub use crate::{
-        Actor, AnyEvent, Change, Db, Event, Job, Listener, NewJob, Operation, Protobase, Resource,
-        Retry, Schedule, Subscription, listener,
+        Actor, AnyEvent, Change, Db, Event, Field, Job, Listener, NewJob, Operation, Protobase,
+        Resource, Retry, Schedule, Subscription, filter, listener,
     };
 }
 
@@ -68,6 +73,8 @@ pub mod prelude {
 pub mod __private {
     pub use crate::db::listeners::{ListenerOutput, wildcard};
     pub use crate::db::model::draft;
+    pub use crate::generated::*;
     pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
+    pub use crate::resource::{Embedded, scan};
     pub use crate::store::{Schemas, Store, connect, quote, schema};
 }

@@ -84,9 +84,12 @@ pub struct Change<R: Resource> {
 }
 
 impl<R: Resource> Change<R> {
-    /// Whether this field is among [`changed`](Self::changed).
+    /// Whether this field is among [`changed`](Self::changed), or embeds one that is.
     pub fn has_changed(&self, field: &str) -> bool {
-        self.changed.iter().any(|name| name == field)
+        self.changed
+            .iter()
+            .filter_map(|name| name.strip_prefix(field))
+            .any(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// The record as last seen: after the change, or before it when the row is gone.

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::field::Kind;
+
 /// A resource as data. Stored as JSON in the `resources` table, so its shape is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,30 +45,6 @@ pub struct FieldDescriptor {
     pub default: Option<String>,
     /// Earlier names of the column.
     pub was: Vec<String>,
-}
-
-/// How a value is shown in an event's JSON.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Kind {
-    Bool,
-    /// Up to 32 bits.
-    Integer,
-    BigInteger,
-    Float,
-    Decimal,
-    Text,
-    Bytes,
-    Date,
-    Time,
-    Timestamp,
-    Interval,
-    Json,
-    /// Shown as it was captured.
-    #[default]
-    #[serde(other)]
-    Other,
 }
 
 impl Descriptor {

@@ -1,19 +1,22 @@
 use jiff::Timestamp;
 
-use super::{Change, Resource};
+use super::{Change, Operation, Resource};
+
+/// A compiled filter: whether a record meets it, with `now()` standing for the timestamp.
+type Condition<R> = fn(&<R as Resource>::Record, Timestamp) -> bool;
 
 /// One of a resource's declared events, such as `Order::LARGE`.
 pub struct EventType<R: Resource> {
     name: &'static str,
-    condition: fn(&Change<R>) -> bool,
+    /// `None` for `becomes`, whose condition is `when`.
+    operation: Option<Operation>,
+    when: Option<Condition<R>>,
+    from: Option<Condition<R>>,
+    changed: &'static [&'static str],
+    code: Option<fn(&Change<R>) -> bool>,
 }
 
 impl<R: Resource> EventType<R> {
-    #[doc(hidden)]
-    pub const fn new(name: &'static str, condition: fn(&Change<R>) -> bool) -> Self {
-        Self { name, condition }
-    }
-
     /// The name within its resource, such as `large`.
     pub const fn name(&self) -> &'static str {
         self.name
@@ -21,7 +24,50 @@ impl<R: Resource> EventType<R> {
 
     /// Whether the change gives this event.
     pub fn matches(&self, change: &Change<R>) -> bool {
-        (self.condition)(change)
+        let meets = |condition: Option<Condition<R>>, record: &Option<R::Record>| {
+            condition.is_none_or(|holds| {
+                record.as_ref().is_some_and(|record| holds(record, change.timestamp))
+            })
+        };
+        let occurred = match (self.operation, change.operation) {
+            (Some(declared), actual) => declared == actual,
+            (None, Operation::Create) => true,
+            (None, Operation::Update) => !meets(self.when, &change.before),
+            (None, _) => false,
+        };
+        occurred
+            && (self.changed.is_empty()
+                || self.changed.iter().any(|field| change.has_changed(field)))
+            && meets(self.when, &change.after)
+            && meets(self.from, &change.before)
+            && self.code.is_none_or(|code| code(change))
+    }
+}
+
+#[doc(hidden)]
+impl<R: Resource> EventType<R> {
+    pub const fn on(name: &'static str, operation: Operation) -> Self {
+        Self { name, operation: Some(operation), when: None, from: None, changed: &[], code: None }
+    }
+
+    pub const fn becomes(name: &'static str) -> Self {
+        Self { operation: None, ..Self::on(name, Operation::Update) }
+    }
+
+    pub const fn when(self, condition: Condition<R>) -> Self {
+        Self { when: Some(condition), ..self }
+    }
+
+    pub const fn from(self, condition: Condition<R>) -> Self {
+        Self { from: Some(condition), ..self }
+    }
+
+    pub const fn changed(self, changed: &'static [&'static str]) -> Self {
+        Self { changed, ..self }
+    }
+
+    pub const fn matching(self, code: fn(&Change<R>) -> bool) -> Self {
+        Self { code: Some(code), ..self }
     }
 }
 
@@ -42,12 +88,12 @@ impl<R: Resource> std::fmt::Debug for EventType<R> {
 /// A checked condition on a record, made by `filter!`.
 pub struct Filter<R: Resource> {
     text: &'static str,
-    condition: fn(&R::Record, Timestamp) -> bool,
+    condition: Condition<R>,
 }
 
 impl<R: Resource> Filter<R> {
     #[doc(hidden)]
-    pub const fn new(text: &'static str, condition: fn(&R::Record, Timestamp) -> bool) -> Self {
+    pub const fn new(text: &'static str, condition: Condition<R>) -> Self {
         Self { text, condition }
     }
 
@@ -62,3 +108,11 @@ impl<R: Resource> std::fmt::Debug for Filter<R> {
         f.debug_tuple("Filter").field(&self.text).finish()
     }
 }
+
+impl<R: Resource> Clone for Filter<R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R: Resource> Copy for Filter<R> {}

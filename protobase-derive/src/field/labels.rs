@@ -1,0 +1,125 @@
+//! How an enum's variants are stored, read from the attributes of whatever maps it for Diesel.
+
+use proc_macro2::Ident;
+use syn::ext::IdentExt;
+use syn::{Attribute, DataEnum, DeriveInput, Expr, ExprLit, Lit, LitStr, Path, Variant};
+
+use super::case::{self, Case, RENAME_ALL, VALUE_STYLES};
+use super::model::Options;
+use crate::attributes::{Foreign, settings};
+use crate::errors::Errors;
+use crate::suggest::remedy;
+
+pub struct Labels<'a> {
+    pub storage: Storage,
+    /// No attribute says how the labels are spelt.
+    pub assumed: bool,
+    pub variants: Vec<(&'a Ident, String)>,
+}
+
+/// The library's `Kind` has variants of the same names.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Storage {
+    Text,
+    Integer,
+    BigInteger,
+}
+
+impl<'a> Labels<'a> {
+    pub fn read(
+        input: &DeriveInput,
+        data: &'a DataEnum,
+        options: &Options,
+        errors: &mut Errors,
+    ) -> Option<Self> {
+        if let Some(variant) = data.variants.iter().find(|variant| !variant.fields.is_empty()) {
+            errors.at(variant, "a variant with data has no label; put `#[field(json)]` or `#[field(text)]` on the enum");
+            return None;
+        }
+        if data.variants.is_empty() {
+            errors.at(&input.ident, "an enum with no variants cannot hold a column's value");
+            return None;
+        }
+        let diesel = Foreign::read(&input.attrs, "diesel");
+        let stated = stated_case(input, &diesel, options, errors);
+        // Diesel's derive keeps a variant's name, and diesel-derive-enum makes it snake_case.
+        let default: Case =
+            if diesel.find("sql_type").is_some() { str::to_owned } else { VALUE_STYLES[0].1 };
+        let mut variants: Vec<(&Ident, String)> = Vec::new();
+        for variant in &data.variants {
+            let label = renamed(variant, errors)
+                .unwrap_or_else(|| stated.unwrap_or(default)(&variant.ident.unraw().to_string()));
+            if let Some((other, _)) = variants.iter().find(|(_, taken)| *taken == label) {
+                errors.at(&variant.ident, format!("`{other}` has the label {label:?} too; give one a `#[field(rename = \"…\")]`"));
+            }
+            variants.push((&variant.ident, label));
+        }
+        Some(Self {
+            storage: storage(input, &diesel, options),
+            assumed: stated.is_none(),
+            variants,
+        })
+    }
+}
+
+fn storage(input: &DeriveInput, diesel: &Foreign, options: &Options) -> Storage {
+    let sql_type = diesel
+        .value::<Path>("sql_type")
+        .and_then(|path| Some(path.segments.last()?.ident.to_string()));
+    match sql_type.as_deref() {
+        Some("BigInt" | "Int8" | "Bigint") => Storage::BigInteger,
+        Some("Integer" | "Int4" | "SmallInt" | "Smallint" | "Int2") => Storage::Integer,
+        _ if options.integer.is_none() => Storage::Text,
+        _ if Foreign::read(&input.attrs, "repr").find("i64").is_some() => Storage::BigInteger,
+        _ => Storage::Integer,
+    }
+}
+
+fn stated_case(
+    input: &DeriveInput,
+    diesel: &Foreign,
+    options: &Options,
+    errors: &mut Errors,
+) -> Option<Case> {
+    if let Some(style) = &options.rename_all {
+        let found = case::find(&RENAME_ALL, &style.value());
+        if found.is_none() {
+            errors.at(
+                style,
+                format!(
+                    "unknown case; {}",
+                    remedy(&style.value(), RENAME_ALL.map(|(name, _)| name))
+                ),
+            );
+        }
+        return found;
+    }
+    if let Some(style) = diesel.value::<LitStr>("rename_all") {
+        return case::find(&RENAME_ALL, &style.value());
+    }
+    case::find(&VALUE_STYLES, &db_enum(&input.attrs, "DbValueStyle", "value_style")?)
+}
+
+fn renamed(variant: &Variant, errors: &mut Errors) -> Option<String> {
+    let mut own: Option<LitStr> = None;
+    for setting in settings(&variant.attrs, "field", errors) {
+        errors.keep(match setting.name().as_str() {
+            "rename" => setting.once(&mut own, setting.value("rename = \"label\"")),
+            _ => Err(setting.unknown("option of a variant", &["rename"])),
+        });
+    }
+    own.or_else(|| Foreign::read(&variant.attrs, "diesel").value("rename"))
+        .map(|label| label.value())
+        .or_else(|| db_enum(&variant.attrs, "db_rename", "rename"))
+}
+
+/// diesel-derive-enum has `#[attribute = "…"]` up to version 2, and then `#[db_enum(key = "…")]`.
+fn db_enum(attributes: &[Attribute], attribute: &str, key: &str) -> Option<String> {
+    let Some(found) = attributes.iter().find(|other| other.path().is_ident(attribute)) else {
+        return Foreign::read(attributes, "db_enum").value(key).as_ref().map(LitStr::value);
+    };
+    match &found.meta.require_name_value().ok()?.value {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+        _ => None,
+    }
+}

@@ -1,0 +1,26 @@
+//! `#[derive(Resource)]`: attributes → checked model → generated code.
+
+mod event;
+mod expand;
+mod expand_events;
+mod model;
+mod options;
+
+use proc_macro2::TokenStream;
+use syn::DeriveInput;
+
+pub use model::Model;
+
+use crate::errors::Errors;
+
+/// Whatever is sound is still generated beside the errors, so that a mistake causes no others.
+pub fn derive(input: &DeriveInput) -> TokenStream {
+    let mut errors = Errors::default();
+    let mut tokens = TokenStream::new();
+    if let Some(model) = Model::read(input, &mut errors) {
+        tokens.extend(expand::resource(&model));
+        tokens.extend(expand_events::constants(&model, &mut errors));
+    }
+    tokens.extend(errors.into_tokens());
+    tokens
+}
