@@ -3,153 +3,158 @@
 //! They are one struct, and the library renders its SQL. Diesel's `Insertable` and `AsChangeset`
 //! would cost far more to compile, and fail on a field that can only be read.
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+use syn::Type;
 use syn::ext::IdentExt;
-use syn::{Ident, Type, Visibility};
 
-pub struct Draft<'a> {
-    pub model: &'a Ident,
-    pub visibility: &'a Visibility,
-    pub name: Ident,
-    pub patch_name: Ident,
-    /// The module that `table!` made.
-    pub table: &'a dyn ToTokens,
-    pub fields: Vec<DraftField<'a>>,
+use crate::attributes::Foreign;
+use crate::record::{Member, Record, Role};
+
+/// The draft of a resource, under the given names or the usual ones.
+pub fn of_resource(
+    record: &Record<'_>,
+    draft: Option<&Ident>,
+    patch: Option<&Ident>,
+) -> TokenStream {
+    let Record { model, visibility, .. } = record;
+    let draft = draft.cloned().unwrap_or_else(|| suffixed(model, "Draft"));
+    let patch = patch.cloned().unwrap_or_else(|| suffixed(model, "Patch"));
+    let (definition, table) = (definition(record, &draft), record.table_type());
+    let doc = format!("Changes to a [`{model}`]. A field that is `None` stays as it is.");
+    quote! {
+        #definition
+
+        #[doc = #doc]
+        #[allow(dead_code)]
+        #visibility type #patch = #draft;
+
+        #[automatically_derived]
+        impl ::protobase::Model for #model {
+            type Table = #table;
+            type Draft = #draft;
+        }
+
+        ::protobase::__draft_is_an_argument!(#draft, #model);
+    }
 }
 
-/// A field that is a column of the table.
-pub struct DraftField<'a> {
-    pub name: &'a Ident,
-    pub visibility: &'a Visibility,
-    pub ty: &'a Type,
-    pub column: &'a Ident,
-    pub serialize_as: Option<&'a Type>,
-    /// Sensitive or skipped: its value is never shown, and its type may implement nothing.
-    pub hidden: bool,
-    /// Nothing else has checked that it has a column.
-    pub skipped: bool,
-}
+/// The draft of an embedded struct, which is a field of its resource's draft.
+pub fn of_group(record: &Record<'_>) -> TokenStream {
+    let (model, draft) = (record.model, suffixed(record.model, "Draft"));
+    let definition = definition(record, &draft);
+    quote! {
+        #definition
 
-impl Draft<'_> {
-    pub fn expand(&self) -> TokenStream {
-        let Self { model, visibility, name, patch_name, table, fields } = self;
-        let draft_doc = format!(
-            "A new [`{model}`] that listeners can read and change. `None` is the column's default."
-        );
-        let patch_doc = format!(
-            "Changes to a [`{model}`] that listeners can read and change. `None` changes nothing."
-        );
-        let declarations = fields.iter().map(|DraftField { name, visibility, ty, .. }| {
-            let doc = format!("The value for `{}`.", name.unraw());
-            quote!(#[doc = #doc] #visibility #name: ::core::option::Option<#ty>)
-        });
-        let names: Vec<_> = fields.iter().map(|field| field.name).collect();
-        let cells = fields.iter().map(|field| field.cell(table));
-        let debugged = fields.iter().map(|DraftField { name, hidden, .. }| {
-            let (label, show) =
-                (name.unraw().to_string(), if *hidden { quote!(hidden) } else { quote!(shown) });
-            quote!((#label, __draft::#show(&self.#name)))
-        });
-        // Behind `for<..>`, a bound that does not hold leaves the impl out instead of failing.
-        let unchecked_types = fields.iter().filter(|field| field.hidden).map(|field| field.ty);
-        let label = name.to_string();
-        quote! {
-            #[doc = #draft_doc]
-            #[derive(::core::default::Default)]
-            #[allow(dead_code, non_snake_case, clippy::option_option, clippy::struct_field_names)]
-            #visibility struct #name { #(#declarations,)* }
-
-            #[doc = #patch_doc]
-            #[allow(dead_code)]
-            #visibility type #patch_name = #name;
-
-            const _: () = {
-                use ::protobase::__private::draft as __draft;
-                #[allow(unused_imports)]
-                use __draft::Unwritable as _;
-
-                #[automatically_derived]
-                impl ::protobase::Model for #model {
-                    type Table = #table::table;
-                    type Draft = #name;
-                }
-
-                #[automatically_derived]
-                impl __draft::Draft for #name {
-                    fn cells(&self) -> ::std::vec::Vec<__draft::Cell<'_>> {
-                        ::std::vec::Vec::from([#(#cells),*])
-                    }
-                }
-
-                #[automatically_derived]
-                impl ::protobase::operations::NewRow<#model> for #name {
-                    type One = ();
-                    type Many = ();
-
-                    fn one(self) -> __draft::Given<Self, ()> {
-                        __draft::Given::Typed(self)
-                    }
-
-                    fn many(rows: ::std::vec::Vec<Self>) -> __draft::Given<::std::vec::Vec<Self>, ()> {
-                        __draft::Given::Typed(rows)
-                    }
-                }
-
-                #[automatically_derived]
-                impl ::protobase::operations::Changes<#model> for #name {
-                    type Sql = ();
-
-                    fn changes(self) -> __draft::Given<Self, ()> {
-                        __draft::Given::Typed(self)
-                    }
-                }
-
-                #[automatically_derived]
-                impl ::core::clone::Clone for #name
-                where
-                    #(for<'__a> #unchecked_types: ::core::clone::Clone,)*
-                {
-                    fn clone(&self) -> Self {
-                        Self { #(#names: ::core::clone::Clone::clone(&self.#names),)* }
-                    }
-                }
-
-                #[automatically_derived]
-                impl ::core::fmt::Debug for #name {
-                    fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                        __draft::debug(__f, #label, &[#(#debugged),*])
-                    }
-                }
-            };
+        #[automatically_derived]
+        impl ::protobase::__private::draft::Group for #model {
+            type Draft = #draft;
         }
     }
 }
 
-impl DraftField<'_> {
-    fn cell(&self, table: &dyn ToTokens) -> TokenStream {
-        let Self { name, column, .. } = self;
-        let column = if self.skipped {
-            // The table's column if there is one, since the inner import shadows the stand-in.
+fn suffixed(model: &Ident, suffix: &str) -> Ident {
+    format_ident!("{}{suffix}", model.unraw(), span = model.span())
+}
+
+fn definition(record: &Record<'_>, draft: &Ident) -> TokenStream {
+    let Record { model, visibility, .. } = record;
+    let members: Vec<_> = record.members.iter().filter(|member| is_drafted(member)).collect();
+    let fields = members.iter().map(|member| {
+        let syn::Field { vis, ident, ty, .. } = member.syntax;
+        let doc = format!("The value for `{}`.", member.name);
+        match member.role {
+            Role::Embedded => quote!(#[doc = #doc] #vis #ident: <#ty as ::protobase::__private::draft::Group>::Draft),
+            _ => quote!(#[doc = #doc] #vis #ident: ::core::option::Option<#ty>),
+        }
+    });
+    let cells = members.iter().map(|member| cell(record, member));
+    let debugged = members.iter().map(|Member { name, ident, role, .. }| match role {
+        Role::Visible => quote!((#name, __draft::shown(&self.#ident))),
+        Role::Embedded => quote!((#name, __draft::group(&self.#ident))),
+        _ => quote!((#name, __draft::hidden(&self.#ident))),
+    });
+    // Behind `for<..>`, a bound that does not hold leaves the impl out instead of failing.
+    let may_not_clone =
+        members.iter().filter(|member| member.role != Role::Visible).map(|member| {
+            let ty = &member.syntax.ty;
+            match member.role {
+                Role::Embedded => quote!(<#ty as __draft::Group>::Draft),
+                _ => quote!(#ty),
+            }
+        });
+    let names = members.iter().map(|member| member.ident);
+    let label = draft.to_string();
+    let doc = format!(
+        "Values for a [`{model}`] that listeners can read and change. \
+         In a new row, a field that is `None` gets its column's default."
+    );
+    quote! {
+        #[doc = #doc]
+        #[derive(::core::default::Default)]
+        #[allow(dead_code, non_snake_case, clippy::option_option, clippy::struct_field_names)]
+        #visibility struct #draft { #(#fields,)* }
+
+        const _: () = {
+            use ::protobase::__private::draft as __draft;
+            #[allow(unused_imports)]
+            use __draft::Unwritable as _;
+
+            #[automatically_derived]
+            impl __draft::Draft for #draft {
+                fn add_cells<'__a>(&'__a self, __cells: &mut ::std::vec::Vec<__draft::Cell<'__a>>) {
+                    #(#cells;)*
+                }
+            }
+
+            #[automatically_derived]
+            impl ::core::clone::Clone for #draft where #(for<'__a> #may_not_clone: ::core::clone::Clone,)* {
+                fn clone(&self) -> Self {
+                    Self { #(#names: ::core::clone::Clone::clone(&self.#names),)* }
+                }
+            }
+
+            #[automatically_derived]
+            impl ::core::fmt::Debug for #draft {
+                fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    __draft::debug(__f, #label, &[#(#debugged),*])
+                }
+            }
+        };
+    }
+}
+
+fn is_drafted(member: &Member<'_>) -> bool {
+    let diesel = Foreign::read(&member.syntax.attrs, "diesel");
+    let is_column = diesel.find("embed").is_none() && diesel.find("select_expression").is_none();
+    is_column || member.role == Role::Embedded
+}
+
+/// The statement that adds a member's cells.
+fn cell(record: &Record<'_>, member: &Member<'_>) -> TokenStream {
+    let Member { name, ident, column, role, .. } = member;
+    let add = |column: TokenStream| {
+        let slot = quote!(__draft::Slot::<#column, _>::new(#name, &self.#ident));
+        match Foreign::read(&member.syntax.attrs, "diesel").value::<Type>("serialize_as") {
+            Some(ty) => quote!(#slot.serialize_as::<#ty>().add_to(__cells)),
+            None => quote!(#slot.add_to(__cells)),
+        }
+    };
+    match role {
+        Role::Embedded => quote!(__draft::Draft::add_cells(&self.#ident, __cells)),
+        // It need not have a column. If it has, the inner import shadows the stand-in.
+        Role::Skipped => {
+            let (table, add) = (&record.table, add(quote!(#column)));
             quote!({
                 #[allow(dead_code, non_camel_case_types)]
                 struct #column;
                 {
                     #[allow(unused_imports, clippy::wildcard_imports)]
                     use #table::columns::*;
-                    #column
+                    #add
                 }
             })
-        } else {
-            quote!(#table::#column)
-        };
-        let label = name.unraw().to_string();
-        let slot = quote!(__draft::Slot(#label, #column, &self.#name));
-        match self.serialize_as {
-            Some(ty) => {
-                quote!(__draft::ConvertedSlot(#slot, ::core::marker::PhantomData::<#ty>).cell())
-            }
-            None => quote!(#slot.cell()),
         }
+        _ => add(record.column(member)),
     }
 }

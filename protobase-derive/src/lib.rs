@@ -28,6 +28,7 @@ use syn::parse_macro_input;
 /// | `#[resource(capture = "rows")]` | Use row triggers. |
 /// | `#[resource(replica)]` | Also capture under the replica role. |
 /// | `#[resource(derive(…))]` | More derives for the record. |
+/// | `#[resource(draft = Name, patch = Name)]` | Other names for `OrderDraft` and `OrderPatch`, the data that listeners can change. |
 ///
 /// | On a field | Meaning |
 /// |---|---|

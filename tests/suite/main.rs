@@ -1,3 +1,4 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
+mod listeners;
 mod testing;

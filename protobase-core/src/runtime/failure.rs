@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crate::error::BoxError;
+use crate::error::{BoxError, panic_message};
 
 /// The most of an error's text that is kept.
 const MESSAGE_CHARS: usize = 2000;
@@ -86,9 +86,7 @@ pub fn attempt<T>(code: impl FnOnce() -> Result<T, BoxError>) -> Result<T, Failu
         })
     });
     catch_unwind(guarded).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Failure::retry(format!("panicked: {text}")))
+        Err(Failure::retry(format!("panicked: {}", panic_message(&*panic))))
     })
 }
 

@@ -135,6 +135,7 @@ fn columns(record: &Record<'_>) -> TokenStream {
     let Record { model, ident, .. } = record;
     let (definition, codecs, checks) = (record.definition(), record.codecs(), record.checks());
     let (members, functions, table) = (record.members(), record.functions(), record.table_type());
+    let draft = crate::draft::of_group(record);
     quote! {
         #definition
 
@@ -148,5 +149,7 @@ fn columns(record: &Record<'_>) -> TokenStream {
             }
             #checks
         };
+
+        #draft
     }
 }

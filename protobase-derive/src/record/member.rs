@@ -136,7 +136,7 @@ impl<'a> Member<'a> {
                 self.was.push(column);
                 Ok(())
             }
-            "history" | "name" | "table" | "capture" | "replica" | "derive" => {
+            "history" | "name" | "table" | "capture" | "replica" | "derive" | "draft" | "patch" => {
                 Err(syn::Error::new(
                     setting.key.span(),
                     format!("`{}` goes on the struct, not on a field", setting.key),

@@ -11,6 +11,7 @@ use syn::DeriveInput;
 
 pub use model::Model;
 
+use crate::draft;
 use crate::errors::Errors;
 
 /// Whatever is sound is still generated beside the errors, so that a mistake causes no others.
@@ -19,6 +20,8 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
     let mut tokens = TokenStream::new();
     if let Some(model) = Model::read(input, &mut errors) {
         tokens.extend(expand::resource(&model));
+        let Model { record, options, .. } = &model;
+        tokens.extend(draft::of_resource(record, options.draft.as_ref(), options.patch.as_ref()));
         tokens.extend(expand_events::constants(&model, &mut errors));
     }
     tokens.extend(errors.into_tokens());

@@ -6,7 +6,8 @@ use syn::{Attribute, LitStr, Path};
 use crate::attributes::{Setting, settings};
 use crate::errors::Errors;
 
-const OPTIONS: [&str; 6] = ["capture", "derive", "history", "name", "replica", "table"];
+const OPTIONS: [&str; 8] =
+    ["capture", "derive", "draft", "history", "name", "patch", "replica", "table"];
 
 #[derive(Default)]
 pub struct Options {
@@ -16,6 +17,8 @@ pub struct Options {
     pub table: Option<Table>,
     pub row_triggers: Option<bool>,
     pub derives: Option<Vec<Path>>,
+    pub draft: Option<Ident>,
+    pub patch: Option<Ident>,
 }
 
 #[derive(Default)]
@@ -53,6 +56,8 @@ impl Options {
             "derive" => {
                 setting.once(&mut self.derives, setting.list("derive(PartialEq, serde::Serialize)"))
             }
+            "draft" => setting.once(&mut self.draft, setting.value("draft = OrderValues")),
+            "patch" => setting.once(&mut self.patch, setting.value("patch = OrderChanges")),
             "sensitive" | "skip" | "soft_delete" | "tenant" | "with" | "default" | "was" => {
                 misplaced("on a field, not on the struct")
             }

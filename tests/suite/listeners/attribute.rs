@@ -54,8 +54,10 @@ fn methods_listen_with_their_options() {
     let handle = app.listen(Accounts { heard: heard.clone(), label: '>' }).unwrap();
     let mut db = app.db().unwrap();
 
-    db.transaction(|db| db.create::<User>(user("ANN")).and_then(|_| db.create::<User>(user("BOB"))))
-        .unwrap();
+    db.transaction(|db| {
+        db.create::<User>(user("ANN")).and_then(|_| db.create::<User>(user("BOB")))
+    })
+    .unwrap();
     let (before, entity) = ("> before.User.create", "> entity.User.created");
     assert_eq!(heard.drained(&app), [before, "> ann", before, entity, entity]);
     assert_eq!(db.delete_many::<User>(users::table).unwrap_err().veto(), Some(&Refused("kept")));

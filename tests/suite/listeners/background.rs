@@ -45,7 +45,8 @@ fn they_run_only_after_the_outermost_commit() {
 fn they_never_run_for_what_was_not_committed() {
     let heard = Heard::default();
     let (database, app) = app(|app| app.listen(welcome(&heard)));
-    database.execute("alter table notes add foreign key (user_id) references users initially deferred");
+    database
+        .execute("alter table notes add foreign key (user_id) references users initially deferred");
     let mut db = app.db().unwrap();
     let endings: [fn(&mut Db) -> Result<(), Error>; 5] = [
         |_| Err(diesel::NotFound.into()),

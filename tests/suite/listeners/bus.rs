@@ -89,7 +89,11 @@ fn custom_events_go_by_type_and_block_by_default() {
     let heard = Heard::default();
     let (_database, app) = app(|app| {
         app.listen(heard.on(custom::<Shipped>(), |ctx| format!("now {}", ctx.event.0)))
-            .listen(heard.on(custom::<Shipped>(), |ctx| format!("later {}", ctx.event.0)).blocking(false))
+            .listen(
+                heard
+                    .on(custom::<Shipped>(), |ctx| format!("later {}", ctx.event.0))
+                    .blocking(false),
+            )
             .on(custom::<Returned>(), |_| Err(Refused("too late").into()))
             .listen(heard.names("after"))
     });

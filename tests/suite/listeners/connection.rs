@@ -99,7 +99,8 @@ fn a_transaction_has_the_modes_asked_for() {
     let (_database, app) = app(|app| app);
     let mut db = alice(&app);
     let isolation = diesel::select(sql::<Text>("current_setting('transaction_isolation')"));
-    let read = db.build_transaction().repeatable_read().run(|db| isolation.get_result::<String>(db));
+    let read =
+        db.build_transaction().repeatable_read().run(|db| isolation.get_result::<String>(db));
     assert_eq!(read.unwrap(), "repeatable read");
     let write = db.build_transaction().read_only().run(|db| insert("a", db));
     assert!(write.unwrap_err().to_string().contains("read-only"));

@@ -55,8 +55,12 @@ fn each_pattern_hears_its_share() {
     db.upsert::<User>(users::email, user("a"), named("A")).unwrap();
     db.create::<Note>(notes::user_id.eq(1)).unwrap();
     db.delete_many::<Note>(notes::table).unwrap();
-    let all =
-        ["entity.User.created", "entity.User.updated", "entity.Note.created", "entity.Note.deleted"];
+    let all = [
+        "entity.User.created",
+        "entity.User.updated",
+        "entity.Note.created",
+        "entity.Note.deleted",
+    ];
     assert_eq!(heard[0].take(), [all[0]]);
     assert_eq!(heard[1].take(), [all[0], all[1]]);
     assert_eq!(heard[2].take(), [all[0], all[2]]);
@@ -92,9 +96,11 @@ fn rows_in_several_partitions_are_paired_even_when_they_move() {
         ctx.before.version.to_string()
     });
     let (database, app) = app(|app| app.listen(pair));
-    database.execute(r#"insert into "Venue".seats select n % 9, n, n from generate_series(1, 2000) n"#);
+    database
+        .execute(r#"insert into "Venue".seats select n % 9, n, n from generate_series(1, 2000) n"#);
     let half = seats::table.filter(seats::number.le(1000));
-    let moved = app.db().unwrap().update_many::<Seat>(half, seats::hall.eq(seats::hall.concat("x")));
+    let moved =
+        app.db().unwrap().update_many::<Seat>(half, seats::hall.eq(seats::hall.concat("x")));
     assert_eq!(moved.unwrap(), 1000);
     assert_eq!(heard.take().into_iter().collect::<std::collections::HashSet<_>>().len(), 1000);
 }

@@ -58,7 +58,7 @@ pub struct NewUser<'a> {
     pub email: &'a str,
 }
 
-#[derive(Debug, Queryable, Selectable, Resource)]
+#[derive(Debug, PartialEq, Queryable, Selectable, Resource)]
 #[diesel(table_name = notes)]
 pub struct Note {
     pub id: i32,

@@ -51,7 +51,10 @@ fn update_takes_patches_expressions_and_changesets() {
     a.logins = 10;
     db.update::<User>(&a, &a).unwrap();
     let by_email = users::table.filter(users::email.eq("a"));
-    assert_eq!(db.update::<User>(by_email, users::logins.eq(users::logins + 1)).unwrap().logins, 11);
+    assert_eq!(
+        db.update::<User>(by_email, users::logins.eq(users::logins + 1)).unwrap().logins,
+        11
+    );
     let cleared = UserPatch { name: Some(None), ..Default::default() };
     assert_eq!(db.update::<User>(&a, cleared).unwrap().name, None);
 

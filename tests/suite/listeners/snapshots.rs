@@ -52,12 +52,16 @@ fn are_exact_among_racing_writers() {
     let mut written = std::collections::HashSet::new();
     for (before, after) in pairs.lock().unwrap().drain(..) {
         let after = after.unwrap();
-        let expected = (after.version > 1).then(|| Seat { version: after.version - 1, ..after.clone() });
+        let expected =
+            (after.version > 1).then(|| Seat { version: after.version - 1, ..after.clone() });
         assert_eq!(before, expected);
         assert!(written.insert((after.hall, after.version)));
     }
     assert_eq!(written.len(), 7 * ROUNDS as usize);
-    assert_eq!(database.value(r#"select sum(version) from "Venue".seats"#), (8 * ROUNDS).to_string());
+    assert_eq!(
+        database.value(r#"select sum(version) from "Venue".seats"#),
+        (8 * ROUNDS).to_string()
+    );
 }
 
 /// The versions before and after, when the operation has had to wait for the other statement.
@@ -99,11 +103,16 @@ fn an_update_sees_the_write_that_it_waited_for() {
 
 #[test]
 fn an_upsert_sees_the_write_that_it_waited_for() {
-    let of_a: fn(&mut Db) = |db| drop(db.upsert::<Seat>(KEY, seat("a", 7), seats::version.eq(9)).unwrap());
-    let of_b: fn(&mut Db) = |db| drop(db.upsert::<Seat>(KEY, seat("b", 7), seats::version.eq(9)).unwrap());
+    let of_a: fn(&mut Db) =
+        |db| drop(db.upsert::<Seat>(KEY, seat("a", 7), seats::version.eq(9)).unwrap());
+    let of_b: fn(&mut Db) =
+        |db| drop(db.upsert::<Seat>(KEY, seat("b", 7), seats::version.eq(9)).unwrap());
     assert_eq!(behind(UPDATE, of_a), [(Some(5), Some(9))]);
     assert_eq!(behind(r#"delete from "Venue".seats"#, of_a), [(None, Some(7))]);
-    assert_eq!(behind(r#"insert into "Venue".seats values ('b', 1, 5)"#, of_b), [(Some(5), Some(9))]);
+    assert_eq!(
+        behind(r#"insert into "Venue".seats values ('b', 1, 5)"#, of_b),
+        [(Some(5), Some(9))]
+    );
 }
 
 #[test]

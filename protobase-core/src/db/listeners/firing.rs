@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::db::Db;
 use crate::db::sql::Fragment;
-use crate::error::{BoxError, Error, Result};
+use crate::error::{BoxError, Error, Result, panic_message};
 use crate::listen::{Registration, Topic};
 
 /// How long a chain of listeners may get, each set off by the one before.
@@ -88,11 +88,7 @@ fn call(listener: &Registration<Handler>, db: &mut Db, event: Payload<'_>) -> Re
     db.listener_depth += 1;
     let outcome = catch_unwind(AssertUnwindSafe(|| (listener.handler)(db, event)));
     db.listener_depth -= 1;
-    outcome.unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("with no message");
-        Err(format!("it panicked: {text}").into())
-    })
+    outcome.unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic)).into()))
 }
 
 /// A veto or a misuse further down a chain of listeners reaches the caller as it is.

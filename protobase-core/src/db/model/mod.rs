@@ -3,6 +3,7 @@
 mod condition;
 mod conflict;
 pub mod draft;
+mod draft_sql;
 mod inputs;
 mod queries;
 
@@ -15,6 +16,7 @@ use diesel::query_builder::QueryFragment;
 
 pub use condition::{Condition, Predicate};
 pub use conflict::Conflict;
+pub(super) use draft_sql::{Assignments, Insertion};
 pub use inputs::{Changes, Given, NewRow, Target};
 pub use queries::{Aggregation, Find, Read};
 

@@ -61,6 +61,8 @@ impl<M, Q> Find<M> for Q
 where
     M: Model + Selectable<Pg, SelectExpression: QueryId>,
     Q: SelectDsl<AsSelect<M, Pg>, Output: Read<M> + LimitDsl<Output: Read<M>>>,
+    // Tells the backend to `Model::query()`, whose selection is about to be replaced.
+    Q: AsQuery<Query: QueryFragment<Pg>>,
 {
     fn all(self) -> impl Read<M> {
         SelectDsl::select(self, M::as_select())

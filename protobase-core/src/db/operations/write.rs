@@ -7,8 +7,9 @@ use super::call::{Call, Outcome};
 use super::statements::{Filter, Statements};
 use crate::db::Db;
 use crate::db::listeners::Arguments;
-use crate::db::model::draft::{Assignments, Insertion};
-use crate::db::model::{Changes, Condition, Conflict, Given, NewRow, Target, Writable};
+use crate::db::model::{
+    Assignments, Changes, Condition, Conflict, Given, Insertion, NewRow, Target, Writable,
+};
 use crate::db::sql::Fragment;
 use crate::error::Result;
 use crate::listen::Action;
