@@ -13,7 +13,7 @@ pub const CREATE_SQL: &str = include_str!("orders.sql");
 pub mod schema {
     pub mod sql_types {
         #[derive(diesel::SqlType, diesel::QueryId)]
-        #[diesel(postgres_type(name = "order_status"))]
+        #[diesel(postgres_type(name = "order_status"), enum_type)]
         pub struct OrderStatus;
     }
 
