@@ -1,0 +1,5 @@
+create table users (
+    id serial primary key,
+    email text not null unique,
+    is_admin boolean not null default false
+);
