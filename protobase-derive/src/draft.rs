@@ -30,6 +30,7 @@ pub fn of_resource(
         #visibility type #patch = #draft;
 
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl ::protobase::Model for #model {
             type Table = #table;
             type Draft = #draft;

@@ -2,3 +2,7 @@
 
 pub mod orders;
 pub mod waiting;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/listeners.md")]
+mod listeners_page {}

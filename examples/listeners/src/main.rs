@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use listeners::{User, UserDraft, users};
 use diesel::prelude::*;
+use listeners::{User, UserDraft, users};
 use protobase::BoxError;
 use protobase::listeners::{Before, Create, Delete, Updated};
 use protobase::prelude::*;
@@ -42,7 +42,8 @@ impl Accounts {
 }
 
 fn main() -> Result<(), BoxError> {
-    let url = std::env::var("DATABASE_URL").map_err(|_| "set DATABASE_URL to a migrated database")?;
+    let url =
+        std::env::var("DATABASE_URL").map_err(|_| "set DATABASE_URL to a migrated database")?;
     let app = Protobase::connect(&url)?
         .resource::<User>()
         .listen(Accounts)

@@ -41,6 +41,7 @@ macro_rules! __draft_is_an_argument {
             use ::std::vec::Vec as __Vec;
             use $crate::__private::draft::Given as __Given;
 
+            #[diagnostic::do_not_recommend]
             impl $crate::operations::NewRow<$model> for $draft {
                 type One = ();
                 type Many = ();
@@ -54,6 +55,7 @@ macro_rules! __draft_is_an_argument {
                 }
             }
 
+            #[diagnostic::do_not_recommend]
             impl $crate::operations::Changes<$model> for $draft {
                 type Sql = ();
 

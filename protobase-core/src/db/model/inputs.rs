@@ -24,7 +24,7 @@ impl<Typed, Opaque> Given<Typed, Opaque> {
 /// One row to insert: the model's draft, or whatever Diesel's `values` takes for one row.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a new row for `{M}`",
-    note = "pass a `{M}Draft`, an `Insertable` of its table, or a tuple of `column.eq(value)`",
+    note = "pass `{M}Draft`, an `Insertable` of its table, or a tuple of `column.eq(value)`",
     note = "for several rows, use `create_many`"
 )]
 pub trait NewRow<M: Model>: Sized {
@@ -60,7 +60,7 @@ where
 /// What to change in a row: the model's patch, or whatever Diesel's `set` takes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a set of changes for `{M}`",
-    note = "pass a `{M}Patch`, an `AsChangeset` of its table, or a tuple of `column.eq(value)`"
+    note = "pass `{M}Patch`, an `AsChangeset` of its table, or a tuple of `column.eq(value)`"
 )]
 pub trait Changes<M: Model> {
     #[doc(hidden)]

@@ -37,7 +37,7 @@ pub trait Model: Resource {
 
 /// A model that the operations can read: one that derives `Queryable` and `Selectable`.
 #[diagnostic::on_unimplemented(
-    message = "`db` cannot read a `{Self}`",
+    message = "`db` cannot read `{Self}`",
     note = "an operation's model derives `Resource`, `Queryable` and `Selectable`, and is `Send`"
 )]
 pub trait Loadable: Model<Draft: Send> + Send {
@@ -68,7 +68,7 @@ where
 
 /// A model that the operations can write: one that selects from its own table alone.
 #[diagnostic::on_unimplemented(
-    message = "`db` cannot write a `{Self}`",
+    message = "`db` cannot write `{Self}`",
     note = "an operation's model derives `Resource`, `Queryable` and `Selectable`, and is `Send`",
     note = "a write returns the model, so none of its fields can come from a join"
 )]

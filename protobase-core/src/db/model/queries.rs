@@ -45,7 +45,7 @@ where
 
 /// A Diesel query that can select an `M`.
 #[diagnostic::on_unimplemented(
-    message = "this query cannot select a `{M}`",
+    message = "this query cannot select `{M}`",
     note = "pass its table, or a Diesel query on it, such as `table.filter(..).order(..)`"
 )]
 pub trait Find<M: Model> {
@@ -75,7 +75,7 @@ where
 
 /// A Diesel query on the table of `M` whose `select` reads as a `T`.
 #[diagnostic::on_unimplemented(
-    message = "this is not a query on the table of `{M}` that selects a `{T}`",
+    message = "this is not a query on the table of `{M}` that selects `{T}`",
     note = "give the query a `select`, and the result the matching type: `sum`, `min` and `max` are `Option`s"
 )]
 pub trait Aggregation<M: Model, T>: Read<M> {

@@ -1,0 +1,20 @@
+use listeners::User;
+use protobase::listeners::*;
+
+struct Accounts;
+
+#[protobase::listener]
+impl Accounts {
+    #[on("before.User", blocking = false)]
+    fn detached(&self, _: &mut Context) {}
+
+    #[on("after", priorty = 1)]
+    fn misspelt(&self, _: &mut Context) {}
+
+    #[on]
+    fn nothing(&self, _: &mut Context) {}
+}
+
+fn main() {
+    let _: Option<User> = None;
+}

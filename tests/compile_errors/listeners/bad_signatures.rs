@@ -1,0 +1,25 @@
+use listeners::User;
+use protobase::listeners::*;
+
+struct Accounts;
+
+#[protobase::listener]
+impl Accounts {
+    #[on("after")]
+    async fn asynchronous(&self, _: &mut Context<'_>) {}
+
+    #[on("after")]
+    fn exclusive(&mut self, _: &mut Context) {}
+
+    #[on("after")]
+    fn no_context(&self) {}
+
+    #[on("after")]
+    fn answers(&self, _: &mut Context) -> bool {
+        true
+    }
+}
+
+fn main() {
+    let _: Option<User> = None;
+}

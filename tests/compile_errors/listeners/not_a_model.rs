@@ -1,0 +1,14 @@
+use listeners::User;
+use protobase::listeners::*;
+
+struct Accounts;
+
+#[protobase::listener]
+impl Accounts {
+    #[on("after.Accounts")]
+    fn log(&self, _: &mut Context) {}
+}
+
+fn main() {
+    let _: Option<User> = None;
+}
