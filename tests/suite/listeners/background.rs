@@ -119,19 +119,31 @@ fn a_full_queue_makes_the_writer_do_the_work() {
     assert_eq!(heard.drained(&app), ["queued", "queued too"]);
 }
 
-#[test]
-fn dropping_the_application_drains_the_queue() {
-    let heard = Heard::default();
-    let (_database, app) = app(|app| {
-        let slow = Listener::on("after", |ctx| {
-            Ok(diesel::sql_query("select pg_sleep(0.02)").execute(ctx.db).map(drop)?)
-        });
-        app.listen(slow.priority(1)).listen(welcome(&heard))
+/// An application whose listeners are still busy with three writes.
+fn behind_with(heard: &Heard) -> (TestDatabase, Protobase) {
+    let slow = Listener::on("after", |ctx| {
+        Ok(diesel::sql_query("select pg_sleep(0.2)").execute(ctx.db).map(drop)?)
     });
+    let (database, app) = app(|app| app.listen(slow.priority(1)).listen(welcome(heard)));
     for email in ["a", "b", "c"] {
         app.db().unwrap().create::<User>(user(email)).unwrap();
     }
+    (database, app)
+}
+
+#[test]
+fn dropping_the_application_drains_the_queue() {
+    let heard = Heard::default();
+    let (_database, app) = behind_with(&heard);
     drop(app);
+    assert_eq!(heard.take(), ["a", "b", "c"]);
+}
+
+#[test]
+fn shutting_a_worker_down_drains_the_queue() {
+    let heard = Heard::default();
+    let (_database, app) = behind_with(&heard);
+    app.start().unwrap().shutdown();
     assert_eq!(heard.take(), ["a", "b", "c"]);
 }
 
