@@ -4,7 +4,11 @@ create schema {changes};
 create table {changes}.protobase_changes (
     format integer not null,
     -- Raised by fence(). A worker stores nothing that it read under an earlier epoch.
-    epoch bigint not null default 1
+    epoch bigint not null default 1,
+    -- The fingerprint of each edition of the shared functions, the current one last.
+    editions text[] not null default '{}',
+    -- A hash of those functions as installed, which shows a later edit.
+    seal text
 );
 insert into {changes}.protobase_changes values (1);
 
@@ -12,7 +16,15 @@ insert into {changes}.protobase_changes values (1);
 create table {changes}.resources (
     name text primary key,
     descriptor jsonb not null,
-    captured boolean not null default true
+    captured boolean not null default true,
+    -- The table, columns and types that the triggers were generated for.
+    capture jsonb not null,
+    -- Of the generated SQL, and of the functions as installed.
+    fingerprint text not null,
+    seal text,
+    -- Columns that became sensitive and whose stored values scrub() has yet to remove.
+    unscrubbed text[] not null default '{}',
+    unscrubbed_tenant boolean not null default false
 );
 
 create table {changes}.outbox (

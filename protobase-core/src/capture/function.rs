@@ -1,0 +1,227 @@
+//! A resource's trigger function, in either form.
+
+use serde_json::json;
+
+use super::image::{self, differs, digests, guard, image, key};
+use super::{Capture, Column, Form, fill, fingerprint, names};
+use crate::store::{Schemas, quote};
+
+pub const TEMPLATE: &str = include_str!("function.sql");
+
+pub const DATABASE_ROLE: &str = "coalesce(nullif(current_setting('role'), 'none'), session_user)";
+
+/// Pairs the rows of an UPDATE by position, as any pairing folds to the same changes. A join on
+/// the key would multiply a row that two cascades hit. FULL rules out a nested loop, which a plan
+/// cached from a small statement would choose.
+const MANY_PAIRS: &str = "(select row_number() over () as {position}, {columns} from old_rows r) o\n\
+     full join (select row_number() over () as {position}, {columns} from new_rows r) n \
+     using ({position})";
+
+pub fn render(capture: &Capture, schemas: &Schemas) -> String {
+    let writer = Writer::new(capture, schemas);
+    let (old, new) = (writer.old, writer.new);
+    let one_pair = writer.from(&[old, new]);
+    let block = |sql: String| indent(&sql, 8);
+    let body = fill(
+        &schemas.render(TEMPLATE),
+        &[
+            ("capture_setting", &quote::literal(&format!("{}.capture", schemas.changes()))),
+            ("chain_setting", &quote::literal(&names::chain_setting(schemas, &capture.resource))),
+            ("count_new", &indent(&writer.count(new), 12)),
+            ("count_old", &indent(&writer.count(old), 12)),
+            ("update_one", &block(writer.update(&one_pair))),
+            ("moved_one", &block(writer.moved(&one_pair))),
+            ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.from(&[new])))),
+            ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.from(&[old])))),
+            ("update_many", &indent(&writer.update_many(), 4)),
+            ("listing", &quote::literal(&writer.listing())),
+        ],
+    );
+    // A plan cached from a large statement would be compiled again for every later one.
+    let jit = if capture.form == Form::Statements { " set jit = off" } else { "" };
+    format!(
+        "create or replace function {}() returns trigger\n\
+         language plpgsql security definer set search_path = pg_catalog, pg_temp{jit}{}\nas {};\n",
+        names::qualified(schemas, &names::capture_function(&capture.resource)),
+        image::settings(capture),
+        quote::body(&body),
+    )
+}
+
+/// Indents the lines after the first, sparing line breaks within quotes.
+pub fn indent(sql: &str, spaces: usize) -> String {
+    let mut indented = String::with_capacity(sql.len());
+    let mut open_quote = None;
+    for c in sql.chars() {
+        indented.push(c);
+        match (c, open_quote) {
+            ('\n', None) => indented.extend(std::iter::repeat_n(' ', spaces)),
+            ('\'' | '"', None) => open_quote = Some(c),
+            (_, Some(quote)) if c == quote => open_quote = None,
+            _ => {}
+        }
+    }
+    indented
+}
+
+struct Writer<'a> {
+    capture: &'a Capture,
+    schemas: &'a Schemas,
+    /// What the statements call a row before and after the write.
+    old: &'static str,
+    new: &'static str,
+    /// Differs between two versions of the function whose images differ.
+    shape: String,
+}
+
+impl<'a> Writer<'a> {
+    fn new(capture: &'a Capture, schemas: &'a Schemas) -> Self {
+        let (old, new) = if capture.form == Form::Rows { ("old", "new") } else { ("o", "n") };
+        let shape = fingerprint(&json!([capture.key, capture.visible, capture.sensitive]).to_string());
+        Self { capture, schemas, old, new, shape }
+    }
+
+    fn from(&self, rows: &[&str]) -> String {
+        if self.capture.form == Form::Rows {
+            return String::new();
+        }
+        let table = |row: &&str| if *row == self.old { "old_rows o" } else { "new_rows n" };
+        format!("\nfrom {}", rows.iter().map(table).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Sets `total`, or fails if the table no longer fits the generated statements.
+    fn count(&self, row: &str) -> String {
+        let guard = guard(self.capture, row);
+        if self.capture.form == Form::Statements {
+            return format!("select count(*) into total{}\nwhere {guard};", self.from(&[row]));
+        }
+        // A cached plan notices that a field of OLD or NEW was retyped only when it reads the field.
+        let reads: Vec<_> = self.capture.columns().map(|c| format!("{} is null", c.of(row))).collect();
+        format!("total := least(1, cardinality(array[{},\n{guard}]));", reads.join(", "))
+    }
+
+    /// `insert … select`, with what all rows of a call have in common.
+    fn append(&self, op: &str, columns: &str, rest: &str) -> String {
+        let head = "insert into {changes}.outbox\n    \
+            (stretch, quiet, actor, database_role, resource, op, {columns})\n\
+            select hashtextextended(left(chain, 8) || {shape}, 0), mode is not distinct from 'quiet',\n    \
+            nullif(current_setting({actor_setting}, true), ''),\n    \
+            {role}, {resource}, '{op}',\n    {rest};";
+        fill(
+            &self.schemas.render(head),
+            &[
+                ("columns", columns),
+                ("shape", &quote::literal(&self.shape)),
+                ("actor_setting", &quote::literal(&format!("{}.actor", self.schemas.changes()))),
+                ("role", DATABASE_ROLE),
+                ("resource", &quote::literal(&self.capture.resource)),
+                ("op", op),
+                ("rest", rest),
+            ],
+        )
+    }
+
+    fn whole_rows(&self, op: &str, side: &str, row: &str, from: &str) -> String {
+        let key = key(&self.capture.key, row);
+        let values = [&*key, &image(self.capture, row), &digests(self.capture, row, &key)];
+        let values = indent(&values.join(",\n"), 4);
+        self.append(op, &format!("key, {side}, {side}_digests"), &format!("{values}{from}"))
+    }
+
+    fn any_differs<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
+        let tests: Vec<_> = columns.into_iter().map(|c| differs(c, self.old, self.new)).collect();
+        if tests.is_empty() { "false".into() } else { format!("({})", tests.join("\n    or ")) }
+    }
+
+    fn other_than_key(&self) -> impl Iterator<Item = &Column> {
+        self.capture.columns().filter(|c| !self.capture.key.iter().any(|key| key.name == c.name))
+    }
+
+    /// The pairs that keep their key and change a field.
+    fn update(&self, pairs: &str) -> String {
+        let Self { capture, old, new, .. } = *self;
+        let key = key(&capture.key, new);
+        let changed: Vec<_> = self
+            .other_than_key()
+            .map(|c| format!("case when {} then {} end", differs(c, old, new), quote::literal(&c.name)))
+            .collect();
+        let values = [
+            format!("{key} as key"),
+            format!("{} as before", image(capture, old)),
+            format!("{} as after", image(capture, new)),
+            format!("{} as digests", digests(capture, old, &key)),
+            format!(
+                "case when {} then {} end as new_digests",
+                self.any_differs(&capture.sensitive),
+                digests(capture, new, &key)
+            ),
+            format!("array_remove(array[\n    {}]::text[], null) as changed", changed.join(",\n    ")),
+        ];
+        // `offset 0` keeps the planner from computing the old digests twice.
+        let pairs = format!(
+            "select {}{pairs}\nwhere not {}\nand {}\noffset 0",
+            indent(&values.join(",\n"), 4),
+            self.any_differs(&capture.key),
+            self.any_differs(self.other_than_key()),
+        );
+        self.append(
+            "UPDATE",
+            "key, old, new, old_digests, new_digests, changed",
+            &format!(
+                "p.key, p.before, p.after, p.digests, coalesce(p.new_digests, p.digests), p.changed\n\
+                 from (\n    {}\n) p",
+                indent(&pairs, 4)
+            ),
+        )
+    }
+
+    /// The pairs whose key changed, as a DELETE and an INSERT.
+    fn moved(&self, pairs: &str) -> String {
+        let moved = self.any_differs(&self.capture.key);
+        let both = |from: &str| {
+            let delete = self.whole_rows("DELETE", "old", self.old, from);
+            format!("{delete}\n{}", self.whole_rows("INSERT", "new", self.new, from))
+        };
+        // Most updates that get here changed no field, so they should not start two inserts.
+        format!(
+            "if exists (select{pairs}\nwhere {moved}) then\n    {}\nend if;",
+            indent(&both(&format!("{pairs}\nwhere {moved}")), 4)
+        )
+    }
+
+    /// Apart from the statements for one row, so that each keeps a plan that suits it.
+    fn update_many(&self) -> String {
+        if self.capture.form == Form::Rows {
+            return String::new();
+        }
+        let mut position = String::from("place");
+        while self.capture.columns().any(|column| column.name == position) {
+            position.push('_');
+        }
+        let columns: Vec<_> = self.capture.columns().map(|c| c.of("r")).collect();
+        let pairs = fill(MANY_PAIRS, &[("position", &position), ("columns", &columns.join(", "))]);
+        let pairs = format!("\nfrom {pairs}");
+        let branch = format!(
+            "{}\nget diagnostics written = row_count;\nif written = total then\n    return null;\nend if;\n{}",
+            self.update(&pairs),
+            self.moved(&pairs)
+        );
+        format!("\nelsif total > 1 then\n    {}", indent(&branch, 4))
+    }
+
+    /// What `statements()` needs in order to write the same rows at run time.
+    fn listing(&self) -> String {
+        let list = |columns: &[Column]| -> Vec<_> {
+            columns.iter().map(|c| json!({ "name": c.name, "declared": c.declared })).collect()
+        };
+        json!({
+            "resource": self.capture.resource,
+            "function": names::capture_function(&self.capture.resource),
+            "shape": self.shape,
+            "key": list(&self.capture.key),
+            "visible": list(&self.capture.visible),
+            "sensitive": list(&self.capture.sensitive),
+        })
+        .to_string()
+    }
+}

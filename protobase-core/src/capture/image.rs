@@ -1,0 +1,141 @@
+//! Expressions over a row: its image, key and digests. `reading()` in `functions.sql` must give the
+//! same bytes for a table that it meets at run time.
+
+use super::{Capture, Column};
+use crate::store::quote;
+
+/// The writer's settings that can change an image, and the values that images are made under.
+pub const SETTINGS: [(&str, &str); 6] = [
+    ("TimeZone", "UTC"),
+    ("DateStyle", "ISO"),
+    ("IntervalStyle", "iso_8601"),
+    ("bytea_output", "hex"),
+    ("extra_float_digits", "3"),
+    ("lc_monetary", "C"),
+];
+
+/// PostgreSQL's limit on the arguments of a function.
+const MOST_ARGUMENTS: usize = 100;
+
+/// The `set` clauses that these columns need. Each costs time on every call, so no more than those.
+pub fn settings(capture: &Capture) -> String {
+    let needed = |setting: &str| {
+        capture.visible.iter().any(|column| depends_on(column, setting, false))
+            || capture.sensitive.iter().any(|column| depends_on(column, setting, true))
+    };
+    let needed = SETTINGS.iter().filter(|(setting, _)| needed(setting));
+    needed.map(|(setting, value)| format!("\nset {setting} = '{value}'")).collect()
+}
+
+fn depends_on(column: &Column, setting: &str, as_text: bool) -> bool {
+    let Some(base) = column.base.as_deref() else { return true };
+    let is_time = matches!(base, "date" | "timestamp" | "timestamptz");
+    let is_period = base.ends_with("range") && (base.starts_with("ts") || base.starts_with("date"));
+    match setting {
+        "TimeZone" => base == "timestamptz" || base.starts_with("tstz"),
+        // JSON has its own format for times.
+        "DateStyle" => is_period || (is_time && as_text),
+        "IntervalStyle" => base == "interval",
+        "bytea_output" => base == "bytea",
+        "lc_monetary" => base == "money",
+        _ => matches!(
+            base,
+            "float4" | "float8" | "point" | "line" | "lseg" | "box" | "path" | "polygon" | "circle"
+        ),
+    }
+}
+
+/// The image value of `expression`, which has the column's type, as text.
+pub fn value(column: &Column, expression: &str) -> String {
+    let x = expression;
+    // `to_json` looks the type up on every call, which is most of its cost for a short value.
+    let json = match column.scalar() {
+        Some("int2" | "int4" | "int8" | "bool") => format!("{x}::text"),
+        Some("uuid") => format!("'\"' || {x}::text || '\"'"),
+        Some("numeric") => {
+            format!("case when scale({x}) is null then to_json({x})::text else {x}::text end")
+        }
+        _ if column.as_text && column.array => format!("to_json({x}::text[])::text"),
+        _ if column.as_text => format!("to_json({x}::text)::text"),
+        _ => format!("to_json({x})::text"),
+    };
+    format!("coalesce({json}, 'null')")
+}
+
+pub fn image(capture: &Capture, row: &str) -> String {
+    let members = capture.visible.iter().map(|c| (member(c), value(c, &c.of(row))));
+    enclose('{', members, "}")
+}
+
+pub fn key(key: &[Column], row: &str) -> String {
+    enclose('[', key.iter().map(|c| (String::new(), value(c, &c.of(row)))), "]")
+}
+
+/// Each digest covers the salt, key and column, so no two can be compared to learn about a value.
+pub fn digests(capture: &Capture, row: &str, key: &str) -> String {
+    if capture.sensitive.is_empty() {
+        return "null::text".into();
+    }
+    let members = capture.sensitive.iter().enumerate().map(|(index, column)| {
+        let name = quote::literal(&column.name);
+        let input = format!("concat(salt, {key}, {name}, '=' || {}::text)", column.of(row));
+        let closing = if index + 1 < capture.sensitive.len() { " || '\"'" } else { "" };
+        // Converting to SQL_ASCII takes the bytes as they are, so it cannot fail.
+        let digest = format!("encode(sha256(convert_to({input}, 'SQL_ASCII')), 'base64'){closing}");
+        (format!("{}\"", member(column)), digest)
+    });
+    enclose('{', members, "\"}")
+}
+
+/// True at least whenever the two image values differ, which `<>` is not: 1.0 equals 1.00.
+pub fn differs(column: &Column, old: &str, new: &str) -> String {
+    let (a, b) = (column.of(old), column.of(new));
+    match column.scalar() {
+        Some(
+            "int2" | "int4" | "int8" | "bool" | "uuid" | "bytea" | "date" | "time" | "timestamp"
+            | "timestamptz",
+        ) => format!("{a} is distinct from {b}"),
+        Some("text" | "varchar") => {
+            format!("{a} collate \"C\" is distinct from {b} collate \"C\"")
+        }
+        Some("numeric") => format!("({a}, scale({a})) is distinct from ({b}, scale({b}))"),
+        _ => format!("record_image_ne(row({a}), row({b}))"),
+    }
+}
+
+/// Always true, and gone by the time the query runs. But it only parses while every column has
+/// the name and exactly the type that the expressions above were written for.
+pub fn guard(capture: &Capture, row: &str) -> String {
+    let checks = capture.columns().map(|column| {
+        let (x, declared) = (column.of(row), column.declared.sql());
+        if column.array && column.declared.name.starts_with('_') {
+            format!("array[{x}] = null::{declared} and {x}[1] is null")
+        } else {
+            format!("array_fill({x}, null) = null::{declared}[]")
+        }
+    });
+    format!("(true\n    or {})", checks.collect::<Vec<_>>().join("\n    or "))
+}
+
+fn member(column: &Column) -> String {
+    format!("{}:", serde_json::Value::from(column.name.as_str()))
+}
+
+/// One `concat`, since a chain of `||` would copy a wide row once per column.
+fn enclose(open: char, parts: impl Iterator<Item = (String, String)>, close: &str) -> String {
+    let mut arguments = Vec::new();
+    for (label, expression) in parts {
+        let separator = if arguments.is_empty() { open } else { ',' };
+        arguments.push(format!("{}, {expression}", quote::literal(&format!("{separator}{label}"))));
+    }
+    let lines = if arguments.len() > 1 { "\n    " } else { "" };
+    arguments.push(quote::literal(close));
+    let call = |arguments: &[String]| {
+        let separator = if lines.is_empty() { ", " } else { ",\n    " };
+        format!("concat({lines}{})", arguments.join(separator))
+    };
+    match &arguments.chunks(MOST_ARGUMENTS / 2).map(call).collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        several => call(several),
+    }
+}

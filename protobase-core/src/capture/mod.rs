@@ -1,0 +1,69 @@
+//! The SQL that turns a table's writes into outbox rows. Rendering it does no I/O.
+
+mod column;
+mod function;
+mod image;
+pub mod key;
+pub mod names;
+pub mod snapshot;
+mod stored;
+mod template;
+pub mod trigger;
+
+use serde::{Deserialize, Serialize};
+
+pub use column::{COLUMNS, Column, TypeName};
+pub use image::value;
+pub use stored::pinned;
+pub use template::{fill, fingerprint};
+
+use crate::store::{Schemas, quote};
+
+/// The text from which each resource's functions are made.
+pub const TEMPLATES: [&str; 2] = [function::TEMPLATE, snapshot::TEMPLATE];
+
+/// The functions that all resources share, as a template for [`Schemas::render`].
+pub fn shared_functions() -> String {
+    include_str!("functions.sql").replace("{columns}", COLUMNS.trim_end())
+}
+
+/// All that a resource's triggers depend on. Stored as JSON in the `resources` table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capture {
+    pub resource: String,
+    pub schema: String,
+    pub table: String,
+    pub form: Form,
+    /// Whether the triggers also fire in the replica role.
+    pub replica: bool,
+    pub key: Vec<Column>,
+    /// In the struct's order, the key's included.
+    pub visible: Vec<Column>,
+    pub sensitive: Vec<Column>,
+}
+
+/// How often the triggers fire. Both forms give the same changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// Sees every write, however it reaches the table.
+    Rows,
+    /// Much cheaper for bulk writes, but only fires for statements that name the table.
+    Statements,
+}
+
+impl Capture {
+    /// The table's qualified name, quoted.
+    pub fn relation(&self) -> String {
+        format!("{}.{}", quote::identifier(&self.schema), quote::identifier(&self.table))
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.visible.iter().chain(&self.sensitive)
+    }
+
+    /// The statements that create or replace the trigger function and the snapshot function.
+    pub fn functions(&self, schemas: &Schemas) -> String {
+        format!("{}\n{}", function::render(self, schemas), snapshot::render(self, schemas))
+    }
+}

@@ -1,0 +1,142 @@
+//! Reads the database, in the same few queries however many resources there are.
+
+use diesel::prelude::*;
+use diesel::sql_types::{Array, Bool, Text};
+use serde::de::DeserializeOwned;
+
+use super::state::Database;
+use crate::capture::{self, fill};
+use crate::error::{Error, Result};
+use crate::resource::Descriptor;
+use crate::store::{Schemas, schema};
+
+/// A query for our functions, each with a hash of what it does.
+pub const SEALS: &str = include_str!("seals.sql");
+
+const CATALOG: &str = "(select to_jsonb(p) || jsonb_build_object('resources', \
+    (select coalesce(jsonb_object_agg(r.name, r), '{}') from {changes}.resources r)) \
+    from {changes}.protobase_changes p)";
+
+/// Reads what planning a migration for these resources needs.
+pub fn inspect(
+    conn: &mut PgConnection,
+    schemas: &Schemas,
+    resources: &[&Descriptor],
+) -> Result<Database> {
+    capture::pinned(conn, |conn| {
+        let mut database = read(conn, schemas, resources, true)?;
+        evaluate_defaults(conn, &mut database, resources)?;
+        Ok(database)
+    })
+}
+
+/// The same without defaults and the text of functions, which only a migration needs.
+pub fn inspect_briefly(
+    conn: &mut PgConnection,
+    schemas: &Schemas,
+    resources: &[&Descriptor],
+) -> Result<Database> {
+    capture::pinned(conn, |conn| read(conn, schemas, resources, false))
+}
+
+#[derive(QueryableByName)]
+struct Json {
+    #[diesel(sql_type = Text)]
+    json: String,
+}
+
+impl Json {
+    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.json).map_err(|error| {
+            Error::Stored(format!("the table of resources is damaged or too new: {error}"))
+        })
+    }
+}
+
+fn read(
+    conn: &mut PgConnection,
+    schemas: &Schemas,
+    resources: &[&Descriptor],
+    in_full: bool,
+) -> Result<Database> {
+    let (changes, jobs) = Schemas::installed(conn)?;
+    let taken: Vec<String> = diesel::sql_query(
+        "select to_json(array(select nspname from pg_catalog.pg_namespace \
+         where nspname::text = any ($1)))::text as json",
+    )
+    .bind::<Array<Text>, _>([schemas.changes(), schemas.jobs()].as_slice())
+    .get_result::<Json>(conn)?
+    .parse()?;
+    check_name("schema", schemas.changes(), changes.as_deref(), &taken)?;
+    check_name("jobs-schema", schemas.jobs(), jobs.as_deref(), &taken)?;
+
+    let query = fill(
+        include_str!("inspect.sql"),
+        &[
+            ("seals", SEALS),
+            ("columns", capture::COLUMNS),
+            ("catalog", if changes.is_some() { CATALOG } else { "null" }),
+            ("has_jobs", &jobs.is_some().to_string()),
+        ],
+    );
+    let tables: Vec<_> = resources.iter().map(|resource| resource.table.as_str()).collect();
+    let database: Database = diesel::sql_query(schemas.render(&query))
+        .bind::<Array<Text>, _>(tables)
+        .bind::<Bool, _>(in_full)
+        .get_result::<Json>(conn)?
+        .parse()?;
+    match &database.catalog {
+        Some(catalog) if catalog.format != schema::FORMAT => Err(Error::Stored(format!(
+            "the database is in format {}, and this build reads format {}: upgrade Protobase",
+            catalog.format,
+            schema::FORMAT
+        ))),
+        _ => Ok(database),
+    }
+}
+
+fn check_name(key: &str, wanted: &str, installed: Option<&str>, taken: &[String]) -> Result<()> {
+    let place = "under [package.metadata.protobase] or [workspace.metadata.protobase] in Cargo.toml";
+    match installed {
+        Some(installed) if installed != wanted => Err(Error::Invalid(format!(
+            "this database has Protobase's schema `{installed}` where `{wanted}` is configured, and \
+             an installed schema cannot be renamed: set `{key} = \"{installed}\"` {place}"
+        ))),
+        None if taken.iter().any(|name| name == wanted) => Err(Error::Invalid(format!(
+            "the database already has a schema named `{wanted}`, which is not Protobase's: \
+             choose another name with `{key} = \"…\"` {place}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Turns the constant defaults of newly captured columns into image values, and forgets the rest.
+fn evaluate_defaults(
+    conn: &mut PgConnection,
+    database: &mut Database,
+    resources: &[&Descriptor],
+) -> Result<()> {
+    let mut added = Vec::new();
+    for resource in resources {
+        let Some(stored) = database.stored(&resource.name) else { continue };
+        let known = |column: &str| stored.descriptor.visible().any(|field| field.column == column);
+        let fields = resource.visible().filter(|field| !known(&field.column));
+        added.extend(fields.map(|field| (&resource.table, &field.column)));
+    }
+    let (mut columns, mut values) = (Vec::new(), Vec::new());
+    for table in &mut database.tables {
+        for found in &mut table.columns {
+            let constant = found.constant.take();
+            if let Some(sql) = constant.filter(|_| added.contains(&(&table.name, &found.column.name))) {
+                values.push(capture::value(&found.column, &sql));
+                columns.push(found);
+            }
+        }
+    }
+    let query = format!("select to_json(array[{}]::text[])::text as json", values.join(", "));
+    let values: Vec<String> = diesel::sql_query(query).get_result::<Json>(conn)?.parse()?;
+    for (column, value) in columns.into_iter().zip(values) {
+        column.constant = Some(value);
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! Comparing the database with the resources, and the migrations that close the gap.
+//!
+//! [`inspect`] does all the reading. Everything after it is a pure function of what it read.
+
+mod drift;
+mod inspect;
+pub mod lock;
+mod plan;
+mod resolve;
+mod script;
+mod state;
+
+use diesel::connection::SimpleConnection;
+use diesel::prelude::*;
+
+pub use drift::{check, drift};
+pub use inspect::inspect;
+pub use plan::{Migration, Plan, plan, resource_sql};
+pub use state::Database;
+
+use crate::error::Result;
+use crate::resource::Descriptor;
+use crate::store::Schemas;
+
+/// Brings the database up to date with exactly these resources, writing no files.
+pub fn install(conn: &mut PgConnection, schemas: &Schemas, resources: &[Descriptor]) -> Result<()> {
+    let resources: Vec<_> = resources.iter().collect();
+    let database = inspect(conn, schemas, &resources)?;
+    for migration in plan(schemas, &resources, &database, None)?.migrations {
+        conn.transaction(|conn| conn.batch_execute(&migration.up))?;
+    }
+    Ok(())
+}

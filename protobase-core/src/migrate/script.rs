@@ -1,0 +1,168 @@
+//! The text of migrations. Each `up` is right whatever of it is already there, so the one that
+//! repairs one database also runs on all the others.
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use super::inspect::SEALS;
+use super::state::{Database, Function, Stored};
+use crate::capture::{self, Capture, fingerprint, names, snapshot};
+use crate::resource::Descriptor;
+use crate::store::{Schemas, quote, schema};
+
+/// Waiting for a lock is only of use to a transaction that then sees what it waited for.
+pub const PREAMBLE: &str = "set transaction isolation level read committed;\n";
+
+const REVOKE: &str = include_str!("revoke.sql");
+
+static FUNCTIONS: LazyLock<String> = LazyLock::new(|| {
+    let migrating = include_str!("functions.sql").replace("{seals}", SEALS.trim_end());
+    let (capturing, scrubbing) = (capture::shared_functions(), include_str!("scrub.sql"));
+    [schema::JOBS_FUNCTIONS, schema::CHANGES_FUNCTIONS, &capturing, &migrating, scrubbing].join("\n")
+});
+
+/// Stands for this build's shared functions, and for the way it generates the others.
+pub fn edition() -> String {
+    fingerprint(&format!("{}{}", *FUNCTIONS, capture::TEMPLATES.concat()))
+}
+
+pub fn schemas_up(schemas: &Schemas) -> String {
+    let tables = |schema: &str, marker: &str, tables: &str| {
+        let private = include_str!("private.sql").replace("{schema}", schema);
+        let body = format!(
+            "declare\n    granted record;\nbegin\n    \
+             if to_regclass('{schema}.{marker}') is not null then\n        return;\n    end if;\n\n\
+             {tables}\n{private}end"
+        );
+        format!("do {};\n", quote::body(&body))
+    };
+    let seal = format!(
+        "update {{changes}}.protobase_changes\n\
+         set editions = array_remove(editions, '{0}') || '{0}'::text, seal = {{changes}}.seal(null);\n",
+        edition()
+    );
+    let jobs = tables("{jobs}", "protobase_jobs", schema::JOBS_TABLES);
+    let changes = tables("{changes}", "protobase_changes", schema::CHANGES_TABLES);
+    schemas.render(&[&jobs, &changes, &FUNCTIONS, REVOKE, &seal].join("\n"))
+}
+
+pub fn schemas_down(schemas: &Schemas, database: &Database) -> String {
+    let Some(catalog) = &database.catalog else {
+        let jobs = if database.has_jobs { "" } else { "drop schema {jobs} cascade;\n" };
+        return schemas.render(&format!("drop schema {{changes}} cascade;\n{jobs}"));
+    };
+    if catalog.editions.last() == Some(&edition()) {
+        return "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n".into();
+    }
+    let seal = format!(
+        "update {{changes}}.protobase_changes set editions = {}, seal = {{changes}}.seal(null);\n",
+        array(catalog.editions.iter())
+    );
+    format!("{}{}", definitions(database.shared_functions()), schemas.render(&seal))
+}
+
+/// Wraps the changes to resources in the locks that they need.
+pub fn locked(schemas: &Schemas, tables: &[String], steps: &[String]) -> String {
+    let start = schemas.render("set local lock_timeout = '5s';\nselect {changes}.pause_writers");
+    let end = schemas.render(&format!("select {{changes}}.cover_partitions();\n\n{REVOKE}"));
+    format!("{PREAMBLE}{start}(variadic {});\n\n{}\n{end}", array(tables.iter()), steps.join("\n"))
+}
+
+/// What the catalog keeps to tell whether a resource's SQL is still what this build would write.
+pub fn generated_fingerprint(schemas: &Schemas, capture: &Capture) -> String {
+    fingerprint(&generated(schemas, capture))
+}
+
+/// A resource's functions and triggers.
+pub fn generated(schemas: &Schemas, capture: &Capture) -> String {
+    format!("{}\n{}", capture.functions(schemas), triggers(schemas, capture, &capture.relation()))
+}
+
+pub fn install(schemas: &Schemas, descriptor: &Descriptor, capture: &Capture) -> String {
+    let generated = generated(schemas, capture);
+    let registration = register(schemas, descriptor, capture, &fingerprint(&generated), true);
+    format!("{generated}{registration}")
+}
+
+/// Drops the triggers. The row stays, since history and the backlog do.
+pub fn retire(schemas: &Schemas, descriptor: &Descriptor, stored: &Stored) -> String {
+    let registration = register(schemas, descriptor, &stored.capture, &stored.fingerprint, false);
+    format!("{}{registration}", drop_functions(schemas, &descriptor.name))
+}
+
+/// Puts a resource back as it is in `database`.
+pub fn restore(schemas: &Schemas, resource: &str, database: &Database) -> String {
+    let Some(stored) = database.stored(resource) else {
+        let delete = schemas.render("delete from {changes}.resources where name =");
+        let drop = drop_functions(schemas, resource);
+        return format!("{drop}{delete} {};\n", quote::literal(resource));
+    };
+    let handler = Some(names::capture_function(resource));
+    if !stored.captured {
+        return retire(schemas, &stored.descriptor, stored);
+    }
+    let mut sql = match database.functions_of(resource).count() {
+        2 => definitions(database.functions_of(resource)),
+        _ => stored.capture.functions(schemas),
+    };
+    // An earlier migration may have renamed or dropped the table, and is undone after this one.
+    let Capture { schema, table, .. } = &stored.capture;
+    let mut tables = database.tables.iter();
+    let now = tables.find(|table| table.triggers.iter().any(|t| t.function == handler));
+    if let Some(table) = now.or(database.table(Some(schema), table)) {
+        let relation = [&table.schema, &table.name].map(|name| quote::identifier(name)).join(".");
+        sql += &triggers(schemas, &stored.capture, &relation);
+    }
+    sql + &register(schemas, &stored.descriptor, &stored.capture, &stored.fingerprint, true)
+}
+
+fn triggers(schemas: &Schemas, capture: &Capture, relation: &str) -> String {
+    let triggers = capture.triggers();
+    let mut sql = format!(
+        "{}({}, {},\n    {});\n",
+        schemas.render("select {changes}.drop_triggers"),
+        quote::literal(&names::capture_function(&capture.resource)),
+        quote::literal(relation),
+        array(triggers.iter().map(|trigger| &trigger.name)),
+    );
+    sql.extend(triggers.iter().map(|trigger| trigger.create(capture, relation, schemas)));
+    sql
+}
+
+fn register(
+    schemas: &Schemas,
+    descriptor: &Descriptor,
+    capture: &Capture,
+    fingerprint: &str,
+    captured: bool,
+) -> String {
+    let name = &descriptor.name;
+    let functions = [names::capture_function(name), names::snapshot_function(name)];
+    format!(
+        "{}(\n    {},\n    {},\n    {}, {});\n",
+        schemas.render("select {changes}.register"),
+        quote::literal(&json!(descriptor).to_string()),
+        quote::literal(&json!(capture).to_string()),
+        quote::literal(fingerprint),
+        array(functions.iter().filter(|_| captured)),
+    )
+}
+
+/// Cascading finds the triggers under whatever name their table now has.
+fn drop_functions(schemas: &Schemas, resource: &str) -> String {
+    format!(
+        "drop function if exists {}() cascade;\ndrop function if exists {}({});\n",
+        names::qualified(schemas, &names::capture_function(resource)),
+        names::qualified(schemas, &names::snapshot_function(resource)),
+        snapshot::ARGUMENTS,
+    )
+}
+
+fn definitions<'a>(functions: impl Iterator<Item = &'a Function>) -> String {
+    functions.map(|function| format!("{};\n\n", function.definition.trim_end())).collect()
+}
+
+fn array<'a>(items: impl Iterator<Item = &'a String>) -> String {
+    format!("array[{}]::text[]", items.map(|i| quote::literal(i)).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,86 @@
+-- A JSON object without some members. `json`, unlike `jsonb`, keeps the other values byte for byte.
+create or replace function {changes}.without(object text, members text[]) returns text
+language sql immutable strict set search_path = pg_catalog, pg_temp as $$
+    select '{' || coalesce(string_agg(to_json(key)::text || ':' || value::text, ',' order by place), '') || '}'
+    from json_each(object::json) with ordinality m (key, value, place)
+    where key <> all (members)
+$$;
+
+-- A log entry, or the payload of a delivery job, without these columns' values.
+create or replace function {changes}.scrubbed(entry text, columns text[], tenant boolean) returns text
+language plpgsql immutable strict set search_path = pg_catalog, pg_temp as $$
+begin
+    return (
+        select '{' || string_agg(to_json(key)::text || ':' || case
+            when json_typeof(value) <> 'object' then value::text
+            when key in ('before', 'after') then {changes}.without(value::text, columns)
+            when key = 'change' then {changes}.scrubbed(value::text, columns, tenant)
+            else value::text end, ',' order by place) || '}'
+        from json_each(entry::json) with ordinality m (key, value, place)
+        where not (tenant and key = 'tenant'));
+end $$;
+
+-- An outbox row's digests, with one for each value that leaves its image, so that `changed` stays exact.
+create or replace function {changes}.with_digests(digests text, image text, columns text[], salt text) returns text
+language sql immutable set search_path = pg_catalog, pg_temp as $$
+    select coalesce((coalesce(digests, '{}')::jsonb || jsonb_object_agg(
+        key, encode(sha256(convert_to(salt || key || '=' || value::text, 'SQL_ASCII')), 'base64')))::text, digests)
+    from json_each(image::json)
+    where key = any (columns)
+$$;
+
+-- Removes the stored values of every column that has become sensitive.
+create or replace function {changes}.scrub() returns void
+language plpgsql set search_path = pg_catalog, pg_temp set jit = off as $$
+declare
+    r record;
+    salt text := gen_random_uuid();
+    mark text;
+    notice constant text := 'removed, because a field became sensitive';
+begin
+    perform {changes}.fence();
+    for r in
+        select name, unscrubbed as columns, unscrubbed_tenant as tenant,
+            array(select to_json(c)::text || ':' from unnest(unscrubbed) c) as labels
+        from {changes}.resources where unscrubbed <> '{}'
+    loop
+        mark := '"resource":' || to_json(r.name)::text;
+
+        update {changes}.outbox o
+        set old = {changes}.without(o.old, r.columns),
+            new = {changes}.without(o.new, r.columns),
+            old_digests = {changes}.with_digests(o.old_digests, o.old, r.columns, concat(salt, o.transaction, o.key)),
+            new_digests = {changes}.with_digests(o.new_digests, o.new, r.columns, concat(salt, o.transaction, o.key))
+        where o.resource = r.name
+            and exists (select from unnest(r.labels) label where strpos(concat(o.old, o.new), label) > 0);
+
+        update {changes}.history h
+        set before = {changes}.without(h.before, r.columns),
+            after = {changes}.without(h.after, r.columns),
+            tenant = case when not r.tenant then h.tenant end
+        where h.resource = r.name
+            and exists (select from unnest(r.labels) label where strpos(concat(h.before, h.after), label) > 0);
+
+        update {changes}.log l
+        set entries = (
+            select string_agg(case
+                when strpos(line, mark) = 0 then line
+                when line::json ->> 'resource' <> r.name then line
+                else {changes}.scrubbed(line, r.columns, r.tenant) end, chr(10) order by place)
+            from string_to_table(l.entries, chr(10)) with ordinality s (line, place))
+        where strpos(l.entries, mark) > 0
+            and exists (select from unnest(r.labels) label where strpos(l.entries, label) > 0);
+
+        -- A handler's error may quote the record.
+        update {jobs}.jobs j
+        set payload = {changes}.scrubbed(j.payload, r.columns, r.tenant),
+            last_error = case when j.last_error is not null then notice end
+        where case when j.kind like 'deliver:%' and strpos(j.payload, '"resource"') > 0
+            then j.payload::json -> 'change' ->> 'resource' = r.name end;
+
+        update {changes}.subscriptions set last_error = notice
+        where last_error is not null and (pattern = '*' or starts_with(pattern, r.name || '.'));
+
+        update {changes}.resources set unscrubbed = '{}', unscrubbed_tenant = false where name = r.name;
+    end loop;
+end $$;

@@ -1,0 +1,139 @@
+//! What [`inspect`](super::inspect) found.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::capture::{Capture, Column, names};
+use crate::resource::Descriptor;
+
+/// All that planning and the drift check know of a database.
+#[derive(Debug, Default, Deserialize)]
+pub struct Database {
+    /// `None` while the changes schema is missing.
+    pub(super) catalog: Option<Catalog>,
+    pub(super) has_jobs: bool,
+    /// The resources' tables, and every table that has a trigger of ours.
+    pub(super) tables: Vec<Table>,
+    /// Those of both schemas.
+    pub(super) functions: Vec<Function>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Catalog {
+    pub format: i32,
+    pub editions: Vec<String>,
+    pub seal: Option<String>,
+    pub resources: BTreeMap<String, Stored>,
+}
+
+/// A row of the `resources` table.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Stored {
+    pub descriptor: Descriptor,
+    pub captured: bool,
+    pub capture: Capture,
+    pub fingerprint: String,
+    pub seal: Option<String>,
+    pub unscrubbed: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Table {
+    pub schema: String,
+    pub name: String,
+    /// Whether its bare name means this table.
+    pub visible: bool,
+    /// As `pg_class.relkind`.
+    pub kind: char,
+    pub is_child: bool,
+    pub has_children: bool,
+    pub columns: Vec<TableColumn>,
+    pub unique_keys: Vec<UniqueKey>,
+    pub triggers: Vec<Trigger>,
+    /// At every level below it.
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct TableColumn {
+    #[serde(flatten)]
+    pub column: Column,
+    pub not_null: bool,
+    pub is_virtual: bool,
+    /// The default, when it is the same for every row: first as SQL, then as an image value.
+    pub constant: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct UniqueKey {
+    pub columns: Vec<String>,
+    pub deferrable: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Partition {
+    pub name: String,
+    pub triggers: Vec<Trigger>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Trigger {
+    pub name: String,
+    /// The name of its function, when that is in the changes schema.
+    pub function: Option<String>,
+    pub kind: i16,
+    /// As `pg_trigger.tgenabled`.
+    pub enabled: char,
+    /// It has a condition or a list of columns, or can be deferred.
+    pub restricted: bool,
+    pub old_table: Option<String>,
+    pub new_table: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Function {
+    pub name: String,
+    /// Whether it was generated for one resource.
+    pub generated: bool,
+    pub seal: String,
+    pub definition: String,
+}
+
+impl Database {
+    pub(super) fn stored(&self, resource: &str) -> Option<&Stored> {
+        self.catalog.as_ref()?.resources.get(resource)
+    }
+
+    pub(super) fn all_stored(&self) -> impl Iterator<Item = &Stored> {
+        self.catalog.iter().flat_map(|catalog| catalog.resources.values())
+    }
+
+    /// Without a schema, the one that the search path finds.
+    pub(super) fn table(&self, schema: Option<&str>, name: &str) -> Option<&Table> {
+        let in_schema = |table: &Table| schema.map_or(table.visible, |s| s == table.schema);
+        self.tables.iter().find(|table| table.name == name && in_schema(table))
+    }
+
+    pub(super) fn functions_of(&self, resource: &str) -> impl Iterator<Item = &Function> {
+        let names = [names::capture_function(resource), names::snapshot_function(resource)];
+        self.functions.iter().filter(move |f| f.generated && names.contains(&f.name))
+    }
+
+    pub(super) fn shared_functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().filter(|function| !function.generated)
+    }
+}
+
+/// Whether these are the functions that were sealed, all of them and unedited.
+pub fn is_sealed<'a>(functions: impl Iterator<Item = &'a Function>, seal: Option<&str>) -> bool {
+    let mut seals: Vec<_> = functions.map(|function| function.seal.as_str()).collect();
+    seals.sort_unstable();
+    seal == Some(&seals.concat())
+}
+
+impl Table {
+    pub fn column(&self, name: &str) -> Option<&TableColumn> {
+        self.columns.iter().find(|found| found.column.name == name)
+    }
+}
