@@ -1,6 +1,7 @@
 //! Typed events, webhooks, jobs and history for Diesel models on PostgreSQL.
 
 mod app;
+mod capture;
 mod db;
 mod deliver;
 mod dispatch;
@@ -12,6 +13,7 @@ mod generated;
 mod jobs;
 mod listen;
 mod log;
+mod migrate;
 mod resource;
 mod runtime;
 mod signal;
@@ -71,9 +73,15 @@ pub mod prelude {
 /// For the macros and the CLI. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::capture::key::key_from_text;
+    pub use crate::capture::snapshot::{Batch, snapshot};
     pub use crate::db::listeners::{ListenerOutput, wildcard};
     pub use crate::db::model::draft;
     pub use crate::generated::*;
+    pub use crate::migrate::lock::Lock;
+    pub use crate::migrate::{
+        Database, Migration, Plan, drift, inspect, install, plan, resource_sql,
+    };
     pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
     pub use crate::resource::{Embedded, scan};
     pub use crate::store::{Schemas, Store, connect, quote, schema};

@@ -125,6 +125,7 @@ impl Builder {
 
         let descriptors: Vec<_> = self.resources.iter().map(|it| it.descriptor).collect();
         let store = Store::open(self.pool)?;
+        crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
         let committed = Signal::default();
         let db = DbContext::new(store.clone(), committed.clone(), &descriptors, self.listeners)?;
         for subscriber in &subscribers {

@@ -77,7 +77,8 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(capture: &'a Capture, schemas: &'a Schemas) -> Self {
         let (old, new) = if capture.form == Form::Rows { ("old", "new") } else { ("o", "n") };
-        let shape = fingerprint(&json!([capture.key, capture.visible, capture.sensitive]).to_string());
+        let shape =
+            fingerprint(&json!([capture.key, capture.visible, capture.sensitive]).to_string());
         Self { capture, schemas, old, new, shape }
     }
 
@@ -96,7 +97,8 @@ impl<'a> Writer<'a> {
             return format!("select count(*) into total{}\nwhere {guard};", self.from(&[row]));
         }
         // A cached plan notices that a field of OLD or NEW was retyped only when it reads the field.
-        let reads: Vec<_> = self.capture.columns().map(|c| format!("{} is null", c.of(row))).collect();
+        let reads: Vec<_> =
+            self.capture.columns().map(|c| format!("{} is null", c.of(row))).collect();
         format!("total := least(1, cardinality(array[{},\n{guard}]));", reads.join(", "))
     }
 
@@ -143,7 +145,9 @@ impl<'a> Writer<'a> {
         let key = key(&capture.key, new);
         let changed: Vec<_> = self
             .other_than_key()
-            .map(|c| format!("case when {} then {} end", differs(c, old, new), quote::literal(&c.name)))
+            .map(|c| {
+                format!("case when {} then {} end", differs(c, old, new), quote::literal(&c.name))
+            })
             .collect();
         let values = [
             format!("{key} as key"),
@@ -155,7 +159,10 @@ impl<'a> Writer<'a> {
                 self.any_differs(&capture.sensitive),
                 digests(capture, new, &key)
             ),
-            format!("array_remove(array[\n    {}]::text[], null) as changed", changed.join(",\n    ")),
+            format!(
+                "array_remove(array[\n    {}]::text[], null) as changed",
+                changed.join(",\n    ")
+            ),
         ];
         // `offset 0` keeps the planner from computing the old digests twice.
         let pairs = format!(

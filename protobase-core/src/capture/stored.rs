@@ -37,7 +37,8 @@ pub fn pinned<T>(
     read: impl FnOnce(&mut PgConnection) -> Result<T>,
 ) -> Result<T> {
     let settings = SETTINGS.iter().chain(&[("jit", "off")]);
-    let settings: String = settings.map(|(name, to)| format!("set local {name} = '{to}';")).collect();
+    let settings: String =
+        settings.map(|(name, to)| format!("set local {name} = '{to}';")).collect();
     let mut outcome = None;
     let ending = conn.transaction::<T, _, _>(|conn| {
         conn.batch_execute(&settings)?;

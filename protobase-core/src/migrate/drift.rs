@@ -19,7 +19,8 @@ pub fn drift(
     schemas: &Schemas,
     resources: &[&Descriptor],
 ) -> Result<Vec<String>> {
-    let (mut grave, minor) = examine(&inspect_briefly(conn, schemas, resources)?, schemas, resources);
+    let (mut grave, minor) =
+        examine(&inspect_briefly(conn, schemas, resources)?, schemas, resources);
     grave.extend(minor);
     Ok(grave)
 }
@@ -31,6 +32,18 @@ pub fn check(conn: &mut PgConnection, schemas: &Schemas, resources: &[&Descripto
         tracing::warn!("the database is not up to date: {difference}");
     }
     if grave.is_empty() { Ok(()) } else { Err(Error::NotMigrated(grave)) }
+}
+
+/// The check of a running worker. A newer build may have migrated since it started, so only damage
+/// to its resources counts, and not how they differ from its own models.
+pub fn watch(conn: &mut PgConnection, schemas: &Schemas, resources: &[&Descriptor]) -> Result<()> {
+    let database = inspect_briefly(conn, schemas, &[])?;
+    let mut found = schema_drift(&database, false);
+    for stored in resources.iter().filter_map(|resource| database.stored(&resource.name)) {
+        let name = &stored.descriptor.name;
+        found.extend(damage(stored, &database).iter().map(|found| format!("{name}: {found}")));
+    }
+    if found.is_empty() { Ok(()) } else { Err(Error::NotMigrated(found)) }
 }
 
 /// What stops these resources from working, and what does not: a new partition, or the trouble of
@@ -75,7 +88,8 @@ pub fn schema_drift(database: &Database, exactly: bool) -> Vec<String> {
     let edition = script::edition();
     if !accepted.any(|installed| *installed == edition) {
         found.push("Protobase's functions are those of another version".into());
-    } else if database.has_jobs && !is_sealed(database.shared_functions(), catalog.seal.as_deref()) {
+    } else if database.has_jobs && !is_sealed(database.shared_functions(), catalog.seal.as_deref())
+    {
         found.push("one of Protobase's functions was edited or dropped".into());
     }
     found
@@ -90,15 +104,17 @@ fn shortfall(resource: &Descriptor, database: &Database) -> Vec<String> {
     }
     let Some(Stored { descriptor: installed, capture, .. }) = stored else { return found };
     for field in &resource.fields {
-        let captured = installed.field_of(&field.column).or_else(|| {
-            installed.fields.iter().find(|other| other.was.contains(&field.column))
-        });
+        let captured = installed
+            .field_of(&field.column)
+            .or_else(|| installed.fields.iter().find(|other| other.was.contains(&field.column)));
         match captured {
             Some(captured) if field.sensitive && !captured.sensitive => {
                 found.push(format!("`{}` is sensitive, but its values are captured", field.name));
             }
             Some(captured) if field.sensitive || !captured.sensitive => {}
-            _ if resource.needs_triggers() => found.push(format!("`{}` is not captured", field.name)),
+            _ if resource.needs_triggers() => {
+                found.push(format!("`{}` is not captured", field.name))
+            }
             _ => {}
         }
     }
@@ -181,7 +197,9 @@ fn trigger_damage(capture: &Capture, table: &Table) -> Vec<String> {
             match ours.iter().find(|installed| installed.name == trigger.name) {
                 None if is_partition && !trigger.is_for_rows() => {}
                 None => report(&trigger.name, "is missing"),
-                Some(installed) if !is_as(installed, trigger) => report(&trigger.name, "was edited"),
+                Some(installed) if !is_as(installed, trigger) => {
+                    report(&trigger.name, "was edited")
+                }
                 Some(installed) if installed.enabled == 'A' => {}
                 Some(installed) if installed.enabled == 'O' && !capture.replica => {}
                 Some(_) => report(&trigger.name, "is disabled"),
@@ -204,7 +222,8 @@ fn is_as(installed: &state::Trigger, wanted: &Trigger) -> bool {
 /// PostgreSQL gives a new partition the row triggers, but not the one for TRUNCATE.
 pub fn uncovered(stored: &Stored, database: &Database) -> Option<String> {
     let capture = &stored.capture;
-    let table = database.table(Some(&capture.schema), &capture.table).filter(|_| stored.captured)?;
+    let table =
+        database.table(Some(&capture.schema), &capture.table).filter(|_| stored.captured)?;
     let function = Some(names::capture_function(&capture.resource));
     let covers = |t: &state::Trigger| t.function == function && t.kind & TRUNCATE != 0;
     let mut lacking = table.partitions.iter().filter(|p| !p.triggers.iter().any(covers));

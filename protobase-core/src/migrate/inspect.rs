@@ -96,7 +96,8 @@ fn read(
 }
 
 fn check_name(key: &str, wanted: &str, installed: Option<&str>, taken: &[String]) -> Result<()> {
-    let place = "under [package.metadata.protobase] or [workspace.metadata.protobase] in Cargo.toml";
+    let place =
+        "under [package.metadata.protobase] or [workspace.metadata.protobase] in Cargo.toml";
     match installed {
         Some(installed) if installed != wanted => Err(Error::Invalid(format!(
             "this database has Protobase's schema `{installed}` where `{wanted}` is configured, and \
@@ -127,7 +128,9 @@ fn evaluate_defaults(
     for table in &mut database.tables {
         for found in &mut table.columns {
             let constant = found.constant.take();
-            if let Some(sql) = constant.filter(|_| added.contains(&(&table.name, &found.column.name))) {
+            if let Some(sql) =
+                constant.filter(|_| added.contains(&(&table.name, &found.column.name)))
+            {
                 values.push(capture::value(&found.column, &sql));
                 columns.push(found);
             }

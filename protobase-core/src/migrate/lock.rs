@@ -34,7 +34,9 @@ impl Lock {
     pub fn differences(&self, wanted: &Self) -> Vec<String> {
         let mut found = Vec::new();
         if self.schemas != wanted.schemas {
-            found.push("no migration installs the schemas as this version and configuration need".into());
+            found.push(
+                "no migration installs the schemas as this version and configuration need".into(),
+            );
         }
         let names: BTreeSet<_> = self.resources.keys().chain(wanted.resources.keys()).collect();
         found.extend(names.into_iter().filter_map(|name| {

@@ -13,7 +13,7 @@ mod state;
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 
-pub use drift::{check, drift};
+pub use drift::{check, drift, watch};
 pub use inspect::inspect;
 pub use plan::{Migration, Plan, plan, resource_sql};
 pub use state::Database;

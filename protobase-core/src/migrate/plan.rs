@@ -90,7 +90,11 @@ pub fn plan(
 }
 
 /// The functions and triggers that capture one resource.
-pub fn resource_sql(schemas: &Schemas, resource: &Descriptor, database: &Database) -> Result<String> {
+pub fn resource_sql(
+    schemas: &Schemas,
+    resource: &Descriptor,
+    database: &Database,
+) -> Result<String> {
     let capture = resolve::capture(resource, database).map_err(|why| refusal(resource, &why));
     Ok(script::generated(schemas, &capture.map_err(Error::Invalid)?))
 }

@@ -88,7 +88,10 @@ pub fn unfit(table: &Table, key: &[String]) -> Option<Refusal> {
         ));
     }
     let nullable = columns.iter().find(|found| !found.not_null)?;
-    Some(format!("the key column `{}` of `{name}` can be null: make it NOT NULL", nullable.column.name))
+    Some(format!(
+        "the key column `{}` of `{name}` can be null: make it NOT NULL",
+        nullable.column.name
+    ))
 }
 
 fn column(table: &Table, name: &str) -> Result<Column, Refusal> {

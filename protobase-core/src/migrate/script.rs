@@ -19,7 +19,8 @@ const REVOKE: &str = include_str!("revoke.sql");
 static FUNCTIONS: LazyLock<String> = LazyLock::new(|| {
     let migrating = include_str!("functions.sql").replace("{seals}", SEALS.trim_end());
     let (capturing, scrubbing) = (capture::shared_functions(), include_str!("scrub.sql"));
-    [schema::JOBS_FUNCTIONS, schema::CHANGES_FUNCTIONS, &capturing, &migrating, scrubbing].join("\n")
+    [schema::JOBS_FUNCTIONS, schema::CHANGES_FUNCTIONS, &capturing, &migrating, scrubbing]
+        .join("\n")
 });
 
 /// Stands for this build's shared functions, and for the way it generates the others.
@@ -44,7 +45,7 @@ pub fn schemas_up(schemas: &Schemas) -> String {
     );
     let jobs = tables("{jobs}", "protobase_jobs", schema::JOBS_TABLES);
     let changes = tables("{changes}", "protobase_changes", schema::CHANGES_TABLES);
-    schemas.render(&[&jobs, &changes, &FUNCTIONS, REVOKE, &seal].join("\n"))
+    schemas.render(&[jobs.as_str(), &changes, FUNCTIONS.as_str(), REVOKE, &seal].join("\n"))
 }
 
 pub fn schemas_down(schemas: &Schemas, database: &Database) -> String {
@@ -53,7 +54,8 @@ pub fn schemas_down(schemas: &Schemas, database: &Database) -> String {
         return schemas.render(&format!("drop schema {{changes}} cascade;\n{jobs}"));
     };
     if catalog.editions.last() == Some(&edition()) {
-        return "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n".into();
+        return "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n"
+            .into();
     }
     let seal = format!(
         "update {{changes}}.protobase_changes set editions = {}, seal = {{changes}}.seal(null);\n",

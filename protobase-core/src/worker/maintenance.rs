@@ -42,6 +42,7 @@ struct Chore {
 const CHORES: &[Chore] = &[
     Chore { name: "recovering jobs", every: Duration::from_secs(1), step: recover_jobs },
     Chore { name: "pruning the log", every: Duration::from_secs(5), step: prune_log },
+    Chore { name: "checking the triggers", every: Duration::from_secs(15), step: check_triggers },
 ];
 
 pub(super) fn run(parts: &Parts) {
@@ -78,4 +79,11 @@ fn prune_log(parts: &Parts) -> Result<bool> {
         .bind::<Double, _>(parts.plan.settings.log_retention.as_secs_f64())
         .bind::<Interval, _>(parts.runtime.clock.offset());
     Ok(store.run(|conn| query.execute(conn))? >= 1000)
+}
+
+fn check_triggers(parts: &Parts) -> Result<bool> {
+    let store = &parts.runtime.store;
+    let resources: Vec<_> = parts.plan.resources.iter().map(|it| it.descriptor).collect();
+    crate::migrate::watch(&mut *store.pool().get()?, store.schemas(), &resources)?;
+    Ok(false)
 }
