@@ -85,4 +85,5 @@ pub mod __private {
     pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
     pub use crate::resource::{Embedded, scan};
     pub use crate::store::{Schemas, Store, connect, quote, schema};
+    pub use crate::suggest::remedy;
 }

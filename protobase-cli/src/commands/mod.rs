@@ -1,5 +1,8 @@
 //! One module per command.
 
+mod migrate;
+mod resources;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -7,10 +10,16 @@ use anyhow::Result;
 use crate::environment::Environment;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Migrate(migrate::Migrate),
+    Resources(resources::Resources),
+}
 
 impl Command {
     pub fn run(self, environment: &Environment) -> Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Migrate(command) => command.run(environment),
+            Self::Resources(command) => command.run(environment),
+        }
     }
 }

@@ -57,16 +57,19 @@ pub fn plan(
         plan.migrations.push(Migration { name: "protobase_schemas", up, down });
     }
 
+    let scrub = schemas.render("\nselect {changes}.scrub();\n");
     if !steps.is_empty() {
         let tables: BTreeSet<_> = steps.iter().flat_map(|step| step.tables.clone()).collect();
         let tables = Vec::from_iter(tables);
         let ups: Vec<_> = steps.iter().map(|step| step.up.clone()).collect();
         let undo = |step: &Step| script::restore(schemas, step.resource, database);
         let downs: Vec<_> = steps.iter().rev().map(undo).collect();
+        // Another database may have had the migrations of two branches in another order.
+        let in_case = if steps.iter().any(|step| step.hides) { "" } else { &scrub };
         plan.migrations.push(Migration {
             name: "protobase_triggers",
-            up: script::locked(schemas, &tables, &ups),
-            down: script::locked(schemas, &tables, &downs),
+            up: script::locked(schemas, &tables, &ups) + in_case,
+            down: script::locked(schemas, &tables, &downs) + &scrub,
         });
     }
     for step in &steps {
@@ -81,7 +84,7 @@ pub fn plan(
     if steps.iter().any(|step| step.hides) || !unscrubbed.is_empty() {
         plan.migrations.push(Migration {
             name: "protobase_scrub",
-            up: format!("{}{}", script::PREAMBLE, schemas.render("select {changes}.scrub();\n")),
+            up: format!("{}{scrub}", script::PREAMBLE),
             down: "-- The values are gone for good.\nselect;\n".into(),
         });
     }
@@ -195,15 +198,13 @@ impl<'a> Planner<'a> {
             None => vec![format!("the table `{}` has no triggers for it", capture.table)],
             Some(stored) => self.reasons(&descriptor, capture, stored),
         };
-        let only_unlocked = reasons.is_empty() && self.is_unlocked(&resource.name);
-        if only_unlocked {
+        if reasons.is_empty() && self.is_unlocked(&resource.name) {
             reasons.push("protobase.lock does not list it as it is now".into());
         }
-        // This database may be ahead of the migrations, and then others still hold the values.
         let hides = stored.is_some_and(|stored| {
             descriptor.fields.iter().filter(|field| field.sensitive).any(|field| {
                 let known = stored.descriptor.field_of(&field.column);
-                only_unlocked || !known.is_some_and(|k| k.sensitive && k.was == field.was)
+                !known.is_some_and(|k| k.sensitive && k.was == field.was)
             })
         });
         let tables = stored.map(|stored| &stored.capture).into_iter().chain([capture]);

@@ -1,0 +1,199 @@
+//! `cargo protobase migrate`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use diesel::PgConnection;
+use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
+use protobase::__private::{Descriptor, Lock, Plan, inspect, plan};
+use serde::Serialize;
+
+use crate::environment::Environment;
+use crate::output;
+use crate::project::{Project, Selection, lockfile, migrations};
+
+/// Bring the database up to date with the project's resources
+///
+/// Applies the pending migrations, writes what the resources still lack as the next Diesel
+/// migrations, and applies those too. Commit them with protobase.lock.
+#[derive(clap::Args)]
+pub struct Migrate {
+    /// Only write the migrations
+    #[arg(long, conflicts_with = "check")]
+    no_apply: bool,
+    /// Change nothing, and fail if the migrations or the database are out of date
+    #[arg(long)]
+    check: bool,
+    /// With --check: compare with protobase.lock only, which needs no database
+    #[arg(long, requires = "check")]
+    offline: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    differences: Vec<String>,
+    written: Vec<String>,
+    applied: Vec<String>,
+}
+
+struct Run<'a> {
+    project: &'a Project,
+    resources: Vec<&'a Descriptor>,
+    lock: Lock,
+    has_conflict: bool,
+    json: bool,
+    report: Report,
+}
+
+impl Migrate {
+    pub fn run(self, environment: &Environment) -> Result<ExitCode> {
+        let project = Project::find(self.selection)?;
+        // Before the build, so that a wrong URL does not cost one.
+        let mut conn = (!self.offline).then(|| environment.connect()).transpose()?;
+        if !self.check {
+            // `embed_migrations!` does not compile without it.
+            std::fs::create_dir_all(&project.migrations)
+                .with_context(|| format!("cannot create {}", project.migrations.display()))?;
+        }
+        let resources = project.resources()?;
+        let _turn = (!self.check).then(|| take_turn(environment)).transpose()?;
+        let (lock, has_conflict) = lockfile::read(&project.root)?;
+        let mut run = Run {
+            project: &project,
+            resources: resources.iter().collect(),
+            lock,
+            has_conflict,
+            json: environment.json,
+            report: Report::default(),
+        };
+        match &mut conn {
+            Some(conn) if self.no_apply => {
+                let plan = run.rehearse(conn)?;
+                run.write(plan)?;
+            }
+            Some(conn) if !self.check => {
+                run.apply_pending(conn)?;
+                let plan = run.plan(conn)?;
+                run.write(plan)?;
+                run.apply_pending(conn)?;
+            }
+            conn => run.check(conn.as_mut())?,
+        }
+        let Report { differences, written, .. } = &run.report;
+        if environment.json {
+            output::json(&run.report)?;
+        }
+        if self.check && !differences.is_empty() {
+            bail!("the project or the database is out of date: run `cargo protobase migrate`");
+        }
+        run.say(match (self.no_apply, written.is_empty()) {
+            (true, true) => "Nothing to write.",
+            (true, false) => "Nothing was applied.",
+            (false, _) => "Up to date.",
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Diesel takes no lock. This one ends with the returned connection's transaction, which unlike a
+/// session's lock also holds through PgBouncer.
+fn take_turn(environment: &Environment) -> Result<PgConnection> {
+    let mut conn = environment.connect()?;
+    conn.batch_execute(
+        "begin isolation level read committed;
+         set local idle_in_transaction_session_timeout = 0; set local statement_timeout = 0;
+         select pg_advisory_xact_lock(hashtextextended('protobase migrate', 0))",
+    )?;
+    Ok(conn)
+}
+
+impl Run<'_> {
+    fn say(&self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { output::line(output::plain(text)) }
+    }
+
+    fn differ(&mut self, differences: Vec<String>) -> Result<()> {
+        differences.iter().try_for_each(|difference| self.say(&format!("- {difference}")))?;
+        self.report.differences.extend(differences);
+        Ok(())
+    }
+
+    fn wanted(&self) -> Lock {
+        Lock::of(&self.project.schemas, &self.resources)
+    }
+
+    fn plan(&self, conn: &mut PgConnection) -> Result<Plan> {
+        let database = inspect(conn, &self.project.schemas, &self.resources)?;
+        Ok(plan(&self.project.schemas, &self.resources, &database, Some(&self.lock))?)
+    }
+
+    fn check(&mut self, conn: Option<&mut PgConnection>) -> Result<()> {
+        let mut found = Vec::new();
+        if self.has_conflict {
+            found.push(format!("{} has a merge conflict", lockfile::NAME));
+        }
+        if let Some(conn) = conn {
+            let pending = migrations::pending(conn, &self.project.migrations)?;
+            found
+                .extend(pending.iter().map(|it| format!("the migration {} is pending", it.name())));
+            // Until those have run, the tables are not the ones to compare with.
+            if pending.is_empty() {
+                found.extend(self.plan(conn)?.differences);
+            }
+        } else {
+            migrations::list(&self.project.migrations)?;
+        }
+        if found.is_empty() {
+            found = self.lock.differences(&self.wanted());
+        }
+        self.differ(found)
+    }
+
+    fn apply_pending(&mut self, conn: &mut PgConnection) -> Result<()> {
+        for migration in migrations::pending(conn, &self.project.migrations)? {
+            migrations::apply(conn, &migration)?;
+            self.say(&format!("Applied {}", migration.name()))?;
+            self.report.applied.push(migration.name().to_string());
+        }
+        Ok(())
+    }
+
+    /// Plans for the database as the pending migrations would leave it, and rolls them back.
+    fn rehearse(&self, conn: &mut PgConnection) -> Result<Plan> {
+        const REMEDY: &str = "apply the pending migrations first, or leave out --no-apply";
+        let pending = migrations::pending(conn, &self.project.migrations)?;
+        for migration in &pending {
+            ensure!(
+                migration.metadata().run_in_transaction(),
+                "{} cannot be tried in a transaction: {REMEDY}",
+                migration.name()
+            );
+        }
+        AnsiTransactionManager::begin_transaction_sql(
+            conn,
+            "begin isolation level read committed",
+        )?;
+        let tried = pending.iter().try_for_each(|migration| migrations::apply(conn, migration));
+        let plan = tried
+            .with_context(|| format!("the pending migrations fail in one transaction ({REMEDY})"))
+            .and_then(|()| self.plan(conn));
+        AnsiTransactionManager::rollback_transaction(conn)?;
+        plan
+    }
+
+    fn write(&mut self, plan: Plan) -> Result<()> {
+        self.differ(plan.differences)?;
+        for migration in &plan.migrations {
+            let name = migrations::write(&self.project.migrations, migration)?;
+            self.say(&format!("Wrote {name}"))?;
+            self.report.written.push(name);
+        }
+        let wanted = self.wanted();
+        if self.has_conflict || self.lock != wanted {
+            lockfile::write(&self.project.root, &wanted)?;
+        }
+        Ok(())
+    }
+}

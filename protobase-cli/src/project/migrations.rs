@@ -1,0 +1,133 @@
+//! The project's folder of Diesel migrations.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use diesel::dsl::sql;
+use diesel::migration::{Migration, MigrationSource};
+use diesel::pg::Pg;
+use diesel::prelude::*;
+use diesel::sql_types::{Array, Bool, Text};
+use diesel_migrations::{FileBasedMigrations, MigrationHarness};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+pub type Saved = Box<dyn Migration<Pg>>;
+
+/// The folder that diesel.toml names, or else `migrations`.
+pub fn folder(root: &Path, config_file: Option<PathBuf>) -> Result<PathBuf> {
+    #[derive(Deserialize)]
+    struct Configuration {
+        migrations_directory: Option<Directory>,
+    }
+    #[derive(Deserialize)]
+    struct Directory {
+        dir: PathBuf,
+    }
+    let nearest = Some(root.join("diesel.toml")).filter(|file| file.is_file());
+    let Some(file) = config_file.or(nearest) else { return Ok(root.join("migrations")) };
+    let read = || anyhow::Ok(toml::from_str::<Configuration>(&fs::read_to_string(&file)?)?);
+    let configuration = read().with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(match configuration.migrations_directory {
+        Some(Directory { dir }) => file.parent().unwrap_or(root).join(dir),
+        None => root.join("migrations"),
+    })
+}
+
+/// Every migration in the folder, in the order in which Diesel runs them.
+pub fn list(folder: &Path) -> Result<Vec<Saved>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let source = FileBasedMigrations::from_path(folder).map_err(Into::into);
+    let mut all: Vec<Saved> = source
+        .and_then(|source| source.migrations())
+        .map_err(|error| anyhow!("cannot read the migrations in {}: {error}", folder.display()))?;
+    all.sort_by_cached_key(version);
+    if let Some(pair) = all.windows(2).find(|pair| version(&pair[0]) == version(&pair[1])) {
+        bail!(
+            "the migrations {} and {} have the same version, so Diesel would run only one: \
+             give the newer one a later version",
+            pair[0].name(),
+            pair[1].name()
+        );
+    }
+    Ok(all)
+}
+
+/// Those that the database lacks. Diesel's own way to ask would create its table.
+pub fn pending(conn: &mut PgConnection, folder: &Path) -> Result<Vec<Saved>> {
+    let exists = sql::<Bool>("to_regclass('__diesel_schema_migrations') is not null");
+    let mut pending = list(folder)?;
+    if diesel::select(exists).get_result(conn)? {
+        let versions =
+            sql::<Array<Text>>("array(select version::text from __diesel_schema_migrations)");
+        let applied: Vec<String> = diesel::select(versions).get_result(conn)?;
+        pending.retain(|migration| !applied.contains(&version(migration)));
+    }
+    Ok(pending)
+}
+
+pub fn apply(conn: &mut PgConnection, migration: &Saved) -> Result<()> {
+    // Asking for the applied ones is what creates Diesel's table.
+    let run = conn.applied_migrations().and_then(|_| conn.run_migration(migration).map(drop));
+    run.map_err(|error| anyhow!(error))
+}
+
+/// Saves a migration after all the others, and returns its name.
+pub fn write(folder: &Path, migration: &protobase::__private::Migration) -> Result<String> {
+    let names: Vec<_> = list(folder)?.iter().map(|saved| saved.name().to_string()).collect();
+    let latest = names.last().and_then(|name| name.split('_').next());
+    let name = format!("{}_{}", next_version(latest, Timestamp::now()), migration.name);
+    // Diesel skips a hidden folder, so it never sees half a migration.
+    let draft = folder.join(".protobase");
+    let save = || {
+        let heading = "-- Written by `cargo protobase migrate`.\n";
+        fs::create_dir_all(&draft)?;
+        fs::write(draft.join("up.sql"), format!("{heading}{}", migration.up))?;
+        fs::write(draft.join("down.sql"), format!("{heading}{}", migration.down))?;
+        fs::rename(&draft, folder.join(&name))
+    };
+    save().with_context(|| format!("cannot write a migration in {}", folder.display()))?;
+    Ok(name)
+}
+
+fn version(migration: &Saved) -> String {
+    migration.name().version().to_string()
+}
+
+/// Diesel drops the hyphens and compares versions as text.
+fn next_version(latest: Option<&str>, now: Timestamp) -> String {
+    let dated = now.strftime("%Y-%m-%d-%H%M%S-0000").to_string();
+    let Some(latest) = latest else { return dated };
+    let plain = |version: &str| version.replace('-', "");
+    // A project that counts 0001, 0002 goes on counting, or its next one would sort before ours.
+    let counts = latest.len() < 8;
+    if !counts && plain(&dated) > plain(latest) {
+        return dated;
+    }
+    let (start, last) = latest.split_at(latest.rfind('-').map_or(0, |hyphen| hyphen + 1));
+    let next = last.parse::<u32>().ok().filter(|_| counts || last.len() == 4);
+    match next.map(|last_number| format!("{start}{:01$}", last_number + 1, last.len())) {
+        Some(next) if next.len() == latest.len() => next,
+        _ => format!("{latest}-0001"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::next_version;
+
+    #[test]
+    fn a_new_version_sorts_last() {
+        let next = |latest| next_version(latest, "2027-01-02T12:00:00Z".parse().unwrap());
+        assert_eq!(next(None), "2027-01-02-120000-0000");
+        assert_eq!(next(Some("00000000000000")), "2027-01-02-120000-0000");
+        assert_eq!(next(Some("2027-01-02-120000-0000")), "2027-01-02-120000-0001");
+        assert_eq!(next(Some("2030-01-01-000000")), "2030-01-01-000000-0001");
+        assert_eq!(next(Some("0009")), "0010");
+        assert_eq!(next(Some("9")), "9-0001");
+        assert_eq!(next(Some("9-0001")), "9-0002");
+    }
+}
