@@ -7,6 +7,7 @@ use crate::db::{DbContext, ListenerSetup};
 use crate::deliver::{Spec, Subscriber, Subscription};
 use crate::error::{BoxError, Error, Result};
 use crate::event::Registered;
+use crate::history::retention::Retention;
 use crate::jobs::{Context, Handler, Job, JobOptions, Schedule, Scheduled, Services};
 use crate::resource::Resource;
 use crate::runtime::Clock;
@@ -104,6 +105,15 @@ impl Builder {
     pub fn log_retention(mut self, retention: Duration) -> Self {
         self.settings.log_retention = retention.min(CENTURY);
         self
+    }
+
+    /// Adds a resource, and has workers delete its history entries once they are this old. Without
+    /// it they are kept for ever.
+    pub fn keep_history<R: Resource>(mut self, period: Duration) -> Self {
+        let resource = R::descriptor().name.as_str();
+        self.settings.history_retention.retain(|earlier| earlier.resource != resource);
+        self.settings.history_retention.push(Retention { resource, period: period.min(CENTURY) });
+        self.resource::<R>()
     }
 
     /// Checks the application, compares it with the database, and stores its new subscriptions.

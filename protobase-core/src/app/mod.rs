@@ -3,6 +3,7 @@
 mod builder;
 mod db;
 mod listeners;
+mod operate;
 
 use std::sync::Arc;
 

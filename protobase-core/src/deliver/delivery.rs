@@ -18,11 +18,11 @@ pub enum Delivery {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Payload<'a> {
+pub struct Payload<'a> {
     /// The full name.
-    event: Option<String>,
+    pub event: Option<String>,
     #[serde(borrow)]
-    change: &'a RawValue,
+    pub change: &'a RawValue,
 }
 
 impl Delivery {

@@ -18,6 +18,7 @@ mod subscription;
 mod webhook;
 mod window;
 
+pub use delivery::Payload;
 pub use feed::Feed;
 pub use lane::Lane;
 pub use subscriber::Subscriber;

@@ -9,12 +9,13 @@ use serde_json::value::RawValue;
 use super::batch::{Batch, Writes};
 use super::describe::describe;
 use super::history::HistoryRows;
-use super::outbox::{Address, POSTGRES_EPOCH_MICROS, Tid};
+use super::outbox::{Address, Tid};
 use crate::error::Result;
 use crate::log::{Entry, Segment};
 use crate::resource::{Actor, Descriptor, Operation};
 use crate::store::Store;
 use crate::store::catalog::Catalog;
+use crate::store::time::POSTGRES_EPOCH_MICROS;
 
 const SEGMENT_BYTES: usize = 256 * 1024;
 

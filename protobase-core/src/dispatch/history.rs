@@ -5,8 +5,8 @@ use diesel::pg::Pg;
 use diesel::query_builder::{BoxedSqlQuery, SqlQuery};
 use diesel::sql_types::{Array, BigInt, Nullable, Text, Timestamptz};
 
-use super::outbox::POSTGRES_EPOCH_MICROS;
 use crate::log::Entry;
+use crate::store::time::POSTGRES_EPOCH_MICROS;
 
 type Statement<'a> = BoxedSqlQuery<'a, Pg, SqlQuery>;
 

@@ -9,6 +9,9 @@ mod outbox;
 
 use std::time::Instant;
 
+#[cfg(feature = "testing")]
+pub use self::{describe::describe, fold::Folded};
+
 use self::append::Append;
 use self::batch::Batch;
 use self::outbox::{Outbox, Part};

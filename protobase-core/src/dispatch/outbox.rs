@@ -13,8 +13,6 @@ use crate::error::{Error, Result};
 use crate::store::{Store, WithRows};
 
 const BATCH_BYTES: i32 = 2 * 1024 * 1024;
-/// From 1970, where entries count from, to 2000, where PostgreSQL does.
-pub const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
 
 #[derive(SqlType, diesel::query_builder::QueryId)]
 #[diesel(postgres_type(oid = 27, array_oid = 1010))]

@@ -45,4 +45,16 @@ impl Catalog {
         })?;
         Ok(Self { epoch: row.epoch, resources })
     }
+
+    /// The resource that a person named.
+    pub fn resource(&self, name: &str) -> Result<&Descriptor> {
+        self.resources.get(name).ok_or_else(|| {
+            let remedy = if self.resources.is_empty() {
+                "give it events or history, and run `cargo protobase migrate`".into()
+            } else {
+                crate::suggest::remedy(name, self.resources.keys().map(String::as_str))
+            };
+            Error::Invalid(format!("the database has no resource `{name}`: {remedy}"))
+        })
+    }
 }

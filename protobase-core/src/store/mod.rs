@@ -7,6 +7,7 @@ pub mod quote;
 mod rows;
 pub mod schema;
 mod session;
+pub mod time;
 
 pub use names::Schemas;
 pub use rows::WithRows;

@@ -7,9 +7,12 @@ use diesel::pg::Pg;
 use diesel::prelude::*;
 use diesel::sql_types::{Nullable, Text};
 use diesel_migrations::MigrationHarness;
+use parking_lot::Mutex;
 
 use super::TestServer;
-use crate::store::{Pool, connect};
+use crate::migrate;
+use crate::resource::{Descriptor, Resource};
+use crate::store::{Pool, Schemas, connect};
 
 /// An empty database for one test, dropped with this value.
 ///
@@ -23,6 +26,7 @@ pub struct TestDatabase {
     name: String,
     url: String,
     pool: OnceLock<Pool>,
+    installed: Mutex<Vec<Descriptor>>,
 }
 
 impl TestDatabase {
@@ -49,7 +53,13 @@ impl TestDatabase {
         let created = conn.batch_execute(&format!("create database {name} template template0"));
         or_fail(created, "create a database for the test");
         let url = connect::with_database(server_url, &name);
-        Self { server_url: server_url.into(), name, url, pool: OnceLock::new() }
+        Self {
+            server_url: server_url.into(),
+            name,
+            url,
+            pool: OnceLock::new(),
+            installed: Mutex::default(),
+        }
     }
 
     /// Its URL, in the form that the server's was given in.
@@ -108,6 +118,18 @@ impl TestDatabase {
     #[track_caller]
     pub fn migrate(&self, migrations: impl MigrationSource<Pg>) {
         or_fail(self.connect().run_pending_migrations(migrations), "apply the migrations");
+    }
+
+    /// Does what `cargo protobase migrate` would for this resource and those of earlier calls, with
+    /// no files. Its table must exist. A later model of the same name replaces the earlier one.
+    #[track_caller]
+    pub fn install<R: Resource>(&self) -> &Self {
+        let mut installed = self.installed.lock();
+        installed.retain(|earlier| earlier.name != R::descriptor().name);
+        installed.push(R::descriptor().clone());
+        let outcome = migrate::install(&mut self.connect(), &Schemas::default(), &installed);
+        or_fail(outcome, format_args!("install `{}`", R::descriptor().model));
+        self
     }
 }
 

@@ -43,6 +43,7 @@ const CHORES: &[Chore] = &[
     Chore { name: "recovering jobs", every: Duration::from_secs(1), step: recover_jobs },
     Chore { name: "pruning the log", every: Duration::from_secs(5), step: prune_log },
     Chore { name: "checking the triggers", every: Duration::from_secs(15), step: check_triggers },
+    Chore { name: "pruning history", every: Duration::from_secs(5), step: prune_history },
 ];
 
 pub(super) fn run(parts: &Parts) {
@@ -86,4 +87,12 @@ fn check_triggers(parts: &Parts) -> Result<bool> {
     let resources: Vec<_> = parts.plan.resources.iter().map(|it| it.descriptor).collect();
     crate::migrate::watch(&mut *store.pool().get()?, store.schemas(), &resources)?;
     Ok(false)
+}
+
+fn prune_history(parts: &Parts) -> Result<bool> {
+    let mut more = false;
+    for retention in &parts.plan.settings.history_retention {
+        more |= retention.prune(&parts.runtime.store, &parts.runtime.clock)?;
+    }
+    Ok(more)
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use crate::deliver::Subscriber;
 use crate::event::Registered;
+use crate::history::retention::Retention;
 use crate::jobs::{Handler, Scheduled, Services};
 use crate::runtime::Clock;
 use crate::signal::Signal;
@@ -26,6 +27,7 @@ pub struct Settings {
     pub lease: Duration,
     pub shutdown_grace: Duration,
     pub log_retention: Duration,
+    pub history_retention: Vec<Retention>,
 }
 
 impl Default for Settings {
@@ -35,6 +37,7 @@ impl Default for Settings {
             lease: Duration::from_secs(10),
             shutdown_grace: Duration::from_secs(25),
             log_retention: Duration::from_secs(7 * 24 * 3600),
+            history_retention: Vec::new(),
         }
     }
 }

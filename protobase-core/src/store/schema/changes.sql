@@ -130,6 +130,8 @@ create table {changes}.backfills (
     audience text not null,
     -- The last key that was sent.
     position text,
+    -- The transactions of the latest batches, newest first.
+    in_flight xid8[] not null default '{}',
     rows bigint not null default 0,
     updated_at timestamptz not null default statement_timestamp(),
     primary key (resource, audience)

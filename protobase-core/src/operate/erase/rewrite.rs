@@ -1,0 +1,103 @@
+//! Erasing from the places that hold changes as JSON text.
+
+use diesel::prelude::*;
+use diesel::sql_types::{Array, BigInt, Text};
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+
+use super::subject::{Subject, Verdict};
+use crate::deliver::Payload;
+use crate::error::{Error, Result};
+use crate::operate::Position;
+use crate::operate::operator::fetch;
+use crate::store::{Store, WithRows};
+
+pub fn log(store: &Store, subject: &Subject, mut progress: impl FnMut(u64, u64)) -> Result<u64> {
+    #[derive(Deserialize)]
+    struct Search {
+        last: Option<i64>,
+        found: Vec<i64>,
+    }
+    let (start, end) = (Position::Start.cursor(store)?, Position::End.cursor(store)?);
+    let (mut cursor, mut erased) = (start, 0);
+    loop {
+        progress((cursor - start).unsigned_abs(), (end - start).unsigned_abs());
+        let query = store.sql(include_str!("search_log.sql")).bind::<BigInt, _>(cursor);
+        let query = query.bind::<BigInt, _>(end).bind::<Text, _>(subject.needle());
+        let Search { last: Some(last), found } = fetch(store, query)? else {
+            return Ok(erased);
+        };
+        for last in found {
+            erased += store.transaction(|conn| segment(store, conn, subject, last))?;
+        }
+        cursor = last;
+    }
+}
+
+fn segment(store: &Store, conn: &mut PgConnection, subject: &Subject, last: i64) -> Result<u64> {
+    let locked = store.sql("select entries from {changes}.log where last = $1 for update");
+    let Some(entries) =
+        locked.bind::<BigInt, _>(last).rows::<Text>().get_result::<String>(conn).optional()?
+    else {
+        return Ok(0);
+    };
+    let (needle, mut kept, mut erased) = (subject.needle(), String::new(), 0);
+    for line in entries.lines() {
+        let entry = line.contains(&needle).then(|| serde_json::from_str(line));
+        let verdict =
+            entry.transpose().map_err(damaged)?.map_or(Verdict::Keep, |e| subject.judge(e));
+        erased += u64::from(!matches!(verdict, Verdict::Keep));
+        match verdict {
+            Verdict::Delete => continue,
+            Verdict::Keep => kept += line,
+            Verdict::Replace(entry) => kept += &serde_json::to_string(&entry).map_err(damaged)?,
+        }
+        kept.push('\n');
+    }
+    if erased > 0 {
+        let update = store.sql("update {changes}.log set entries = $2 where last = $1");
+        update.bind::<BigInt, _>(last).bind::<Text, _>(kept).execute(conn)?;
+    }
+    Ok(erased)
+}
+
+pub fn jobs(store: &Store, conn: &mut PgConnection, subject: &Subject) -> Result<u64> {
+    let (mut after, mut erased) = (0, 0);
+    loop {
+        let page = store.sql(
+            "select id, payload from {jobs}.jobs \
+             where id > $1 and kind like 'deliver:%' and strpos(payload, $2) > 0 order by id limit 500",
+        );
+        let page = page.bind::<BigInt, _>(after).bind::<Text, _>(subject.needle());
+        let jobs: Vec<(i64, String)> = page.rows::<(BigInt, Text)>().load(conn)?;
+        let Some(&(last, _)) = jobs.last() else { return Ok(erased) };
+        after = last;
+
+        let (mut deleted, mut replaced, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, payload) in &jobs {
+            let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
+            match subject.judge(serde_json::from_str(change.get()).map_err(damaged)?) {
+                Verdict::Keep => {}
+                Verdict::Delete => deleted.push(*id),
+                Verdict::Replace(change) => {
+                    let change = &to_raw_value(&change).map_err(damaged)?;
+                    payloads
+                        .push(serde_json::to_string(&Payload { event, change }).map_err(damaged)?);
+                    replaced.push(*id);
+                }
+            }
+        }
+        erased += (deleted.len() + replaced.len()) as u64;
+        store
+            .sql(include_str!("rewrite_jobs.sql"))
+            .bind::<Array<BigInt>, _>(deleted)
+            .bind::<Array<BigInt>, _>(replaced)
+            .bind::<Array<Text>, _>(payloads)
+            .execute(conn)?;
+    }
+}
+
+/// Without serde's message, which can quote the text.
+fn damaged(_: serde_json::Error) -> Error {
+    Error::Stored("erasing stopped at a stored change that is damaged".into())
+}

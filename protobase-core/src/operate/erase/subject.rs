@@ -1,0 +1,99 @@
+use diesel::prelude::*;
+use diesel::sql_types::{Array, Text};
+use serde_json::json;
+
+use crate::error::Result;
+use crate::log::Entry;
+use crate::operate::operator::fetch_on;
+use crate::resource::Actor;
+use crate::store::Store;
+use crate::store::catalog::Catalog;
+
+/// Takes an erased actor's place, so that its changes still have the source `api`.
+const ERASED: &str = "[erased]";
+
+/// What is being erased, as it is stored.
+pub enum Subject {
+    Record { resource: String, key: String },
+    Actor(String),
+}
+
+/// What erasing does to one stored change.
+pub enum Verdict<'a> {
+    Keep,
+    Delete,
+    Replace(Box<Entry<'a>>),
+}
+
+impl Subject {
+    /// Text that each of its entries holds, so that PostgreSQL can skip the others.
+    pub fn needle(&self) -> String {
+        match self {
+            Self::Record { key, .. } => key.clone(),
+            Self::Actor(id) => json!(id).to_string(),
+        }
+    }
+
+    pub fn judge<'a>(&self, entry: Entry<'a>) -> Verdict<'a> {
+        match self {
+            Self::Record { resource, key }
+                if entry.resource == *resource && entry.key.get() == key =>
+            {
+                Verdict::Delete
+            }
+            Self::Actor(id) if entry.actor.as_ref().is_some_and(|actor| actor.id == *id) => {
+                Verdict::Replace(Entry { actor: Some(Actor::with_id(ERASED)), ..entry }.into())
+            }
+            _ => Verdict::Keep,
+        }
+    }
+
+    pub fn erase_from_outbox(&self, store: &Store, conn: &mut PgConnection) -> Result<u64> {
+        let query = match self {
+            Self::Record { resource, key } => store
+                .sql(include_str!("outbox_record.sql"))
+                .bind::<Text, _>(resource)
+                .bind::<Text, _>(key),
+            Self::Actor(id) => {
+                // The outbox has the setting as the writer spelt it.
+                let all = "select to_json(array(select distinct actor from {changes}.outbox \
+                           where actor is not null))::text";
+                let mut settings: Vec<String> = fetch_on(conn, store.sql(all))?;
+                settings.retain(|text| Actor::from_setting(text).is_some_and(|a| a.id == *id));
+                store
+                    .sql("update {changes}.outbox set actor = $2 where actor = any($1)")
+                    .bind::<Array<Text>, _>(settings)
+                    .bind::<Text, _>(json!({ "id": ERASED, "roles": [] }).to_string())
+            }
+        };
+        Ok(query.execute(conn)? as u64)
+    }
+
+    pub fn erase_from_history(&self, store: &Store, catalog: &Catalog) -> Result<u64> {
+        let batch = |resource: &str| {
+            let query = match self {
+                Self::Record { resource: own, .. } if own != resource => return Ok(0),
+                Self::Record { key, .. } => store
+                    .sql(include_str!("history_record.sql"))
+                    .bind::<Text, _>(resource)
+                    .bind::<Text, _>(key),
+                Self::Actor(id) => store
+                    .sql(include_str!("history_actor.sql"))
+                    .bind::<Text, _>(resource)
+                    .bind::<Text, _>(id)
+                    .bind::<Text, _>(ERASED),
+            };
+            store.transaction(|conn| {
+                crate::history::walk_indexes(conn)?;
+                Ok(query.execute(conn)? as u64)
+            })
+        };
+        let mut total = 0;
+        for resource in catalog.resources.keys() {
+            while let erased @ 1.. = batch(resource)? {
+                total += erased;
+            }
+        }
+        Ok(total)
+    }
+}
