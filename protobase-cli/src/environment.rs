@@ -3,6 +3,9 @@
 use anyhow::{Context, Result, bail};
 use diesel::PgConnection;
 use protobase::__private::connect;
+use protobase::operate::Operator;
+
+use crate::output;
 
 /// No `Debug`: the URL may hold a password.
 #[derive(clap::Args)]
@@ -27,6 +30,15 @@ impl Environment {
 
     pub fn connect(&self) -> Result<PgConnection> {
         Ok(connect::connection(&self.database_url()?)?)
+    }
+
+    pub fn operator(&self) -> Result<Operator> {
+        Ok(Operator::connect(&self.database_url()?)?)
+    }
+
+    /// Prints what a command did, in the form that was asked for.
+    pub fn report(&self, json: &impl serde::Serialize, text: &str) -> Result<()> {
+        if self.json { output::json(json) } else { output::line(output::plain(text)) }
     }
 }
 

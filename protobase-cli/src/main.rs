@@ -1,9 +1,12 @@
 //! `cargo protobase`: migrations and operations for Protobase.
 
 mod commands;
+mod diff;
 mod environment;
+mod interact;
 mod output;
 mod project;
+mod when;
 
 use std::process::ExitCode;
 

@@ -22,6 +22,19 @@ fn escape(text: &str, write: impl Fn(char, &mut String)) -> String {
     out
 }
 
+/// The start of a long text.
+pub fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// A number and its noun: `1 job`, `1,200 jobs`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
 /// Prints a line. Unlike `println!`, it does not panic when the reader has gone.
 pub fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout().lock(), "{text}")?)
