@@ -1,8 +1,22 @@
 //! Fixtures for the test suite, and the manual's pages as doctests.
 
+pub mod accounts;
+pub mod cli;
 pub mod orders;
 pub mod waiting;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/listeners.md")]
 mod listeners_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/history.md")]
+mod history_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/operations.md")]
+mod operations_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/testing.md")]
+mod testing_page {}

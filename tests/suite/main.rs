@@ -1,4 +1,6 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
+mod history;
 mod listeners;
+mod operate;
 mod testing;

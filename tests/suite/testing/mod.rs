@@ -1,1 +1,3 @@
+mod changes;
 mod servers;
+mod workers;

@@ -1,0 +1,4 @@
+mod as_of;
+mod entries;
+mod plans;
+mod retention;

@@ -1,0 +1,7 @@
+mod backfill;
+mod commands;
+mod erase;
+mod jobs;
+mod status;
+mod subscriptions;
+mod tail;

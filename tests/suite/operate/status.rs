@@ -1,0 +1,62 @@
+use std::time::Duration;
+
+use protobase::operate::Severity::{self, Critical, Warning};
+use protobase::testing::{Recorder, TestWorker};
+use protobase_tests::accounts::{Bank, refusing};
+
+#[track_caller]
+fn assert_problems(bank: &Bank, max_lag: Duration, expected: &[(Severity, &str)]) {
+    let problems = bank.operator().status().unwrap().problems(max_lag);
+    let mut pairs = problems.iter().zip(expected);
+    let alike =
+        pairs.all(|(p, (severity, text))| p.severity == *severity && p.message.contains(text));
+    assert!(alike && problems.len() == expected.len(), "{problems:#?}");
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[test]
+fn reports_backlog_errors_and_what_pins_the_log() {
+    let bank = Bank::open();
+    assert_problems(&bank, HOUR, &[(Critical, "no worker")]);
+    let builder = bank.builder().subscribe(Recorder::new().subscription("erp", "*"));
+    let worker = TestWorker::start(builder.subscribe(refusing("mail", |id| id == 1)));
+    worker.run_until_idle();
+    assert_problems(&bank, Duration::ZERO, &[]);
+
+    bank.operator().pause("erp").unwrap();
+    worker.run_until_idle();
+    bank.execute("insert into accounts (id) values (1), (2)");
+    worker.run_until_idle();
+    let status = bank.operator().status().unwrap();
+    let [erp, mail] = &status.subscriptions[..] else { panic!("{status:?}") };
+    assert_eq!((erp.backlog, erp.oldest_pending.is_some()), (2, true));
+    assert_eq!((mail.backlog, mail.jobs.dead, mail.oldest_pending), (0, 1, None));
+    assert!(mail.last_error.as_ref().unwrap().contains("no mailbox"));
+    assert_eq!(status.log.pinned_by.as_deref(), Some("erp"));
+    assert!(
+        status.workers[0].dispatching
+            && status.workers[0].holder.contains(&std::process::id().to_string())
+    );
+    assert_problems(&bank, HOUR, &[(Warning, "resume erp"), (Warning, "1 dead letter")]);
+
+    drop(worker);
+    bank.execute("delete from accounts");
+    assert_eq!(bank.operator().status().unwrap().outbox.rows, 2);
+}
+
+#[test]
+fn reports_drift_and_jobs_that_nobody_runs() {
+    let bank = Bank::open();
+    let _worker = bank.worker();
+    bank.execute("select jobs.enqueue('unknown', '{}')");
+    assert_problems(&bank, HOUR, &[]);
+    assert_problems(&bank, Duration::ZERO, &[(Warning, "`unknown` job has been due")]);
+
+    bank.execute("alter table cards disable trigger user");
+    let problems = bank.operator().status().unwrap().problems(HOUR);
+    assert!(
+        problems[0].severity == Critical && problems[0].message.contains("cards"),
+        "{problems:?}"
+    );
+}
