@@ -11,6 +11,8 @@ pub(crate) mod model;
 mod operations;
 mod sql;
 mod transaction;
+#[cfg(all(test, feature = "testing"))]
+mod waking_tests;
 
 pub(crate) use actor::set_actor_sql;
 pub(crate) use context::{DbContext, ListenerSetup};

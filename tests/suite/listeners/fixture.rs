@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use diesel::prelude::*;
-use protobase::__private::{Schemas, schema};
+use protobase::__private::{Schemas, install};
 pub use protobase::listeners::*;
 pub use protobase::prelude::*;
 pub use protobase::testing::TestDatabase;
@@ -84,14 +84,7 @@ pub fn named(name: &str) -> UserPatch {
 
 pub fn database() -> TestDatabase {
     let database = TestDatabase::new();
-    for template in [
-        schema::JOBS_TABLES,
-        schema::JOBS_FUNCTIONS,
-        schema::CHANGES_TABLES,
-        schema::CHANGES_FUNCTIONS,
-    ] {
-        database.execute(&Schemas::default().render(template));
-    }
+    install(&mut database.connect(), &Schemas::default(), &[]).unwrap();
     database.execute(include_str!("tables.sql"));
     database
 }

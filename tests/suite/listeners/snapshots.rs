@@ -1,7 +1,8 @@
 //! Entity snapshots under concurrent writers.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+
+use protobase_tests::waiting::eventually;
 
 use super::fixture::*;
 
@@ -74,11 +75,7 @@ fn behind(other: &str, operation: fn(&mut Db)) -> Vec<(Option<i32>, Option<i32>)
             scope.spawn(|| operation(&mut app.db().unwrap()));
             let waiting = "select count(*) from pg_stat_activity
                 where datname = current_database() and wait_event_type = 'Lock'";
-            let start = Instant::now();
-            while database.value(waiting) == "0" {
-                assert!(start.elapsed() < PATIENCE, "the operation never waited");
-                std::thread::sleep(std::time::Duration::from_millis(5));
-            }
+            eventually("the operation waits", || database.value(waiting) != "0");
             QueryResult::Ok(())
         });
         overtaking.unwrap();
