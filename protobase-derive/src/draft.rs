@@ -65,7 +65,10 @@ fn definition(record: &Record<'_>, draft: &Ident) -> TokenStream {
         let syn::Field { vis, ident, ty, .. } = member.syntax;
         let doc = format!("The value for `{}`.", member.name);
         match member.role {
-            Role::Embedded => quote!(#[doc = #doc] #vis #ident: <#ty as ::protobase::__private::draft::Group>::Draft),
+            Role::Embedded => {
+let group = record.group_type(member);
+quote!(#[doc = #doc] #vis #ident: <#group as ::protobase::__private::draft::Group>::Draft)
+}
             _ => quote!(#[doc = #doc] #vis #ident: ::core::option::Option<#ty>),
         }
     });
@@ -80,7 +83,10 @@ fn definition(record: &Record<'_>, draft: &Ident) -> TokenStream {
         members.iter().filter(|member| member.role != Role::Visible).map(|member| {
             let ty = &member.syntax.ty;
             match member.role {
-                Role::Embedded => quote!(<#ty as __draft::Group>::Draft),
+                Role::Embedded => {
+                    let group = record.group_type(member);
+                    quote!(<#group as __draft::Group>::Draft)
+                }
                 _ => quote!(#ty),
             }
         });

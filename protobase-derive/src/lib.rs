@@ -9,6 +9,7 @@ mod listener;
 mod literal;
 mod record;
 mod resource;
+mod spans;
 mod suggest;
 
 use proc_macro::TokenStream;

@@ -145,7 +145,7 @@ impl Reading {
         };
         // jiff wraps the cause in its own context.
         let cause = |error: jiff::Error| {
-            error.to_string().rsplit(": ").next().unwrap_or_default().to_owned()
+            error.to_string().rsplit(": ").next().unwrap_or_default().replace("parameter ", "the ")
         };
         network(text)
             .map(Self::Network)

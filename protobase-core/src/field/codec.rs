@@ -55,38 +55,49 @@ where
     stored?.try_into().map_err(Into::into)
 }
 
-/// The way back from a `deserialize_as` field to its column's value.
-///
-/// Diesel demands no such way. Inherent items win over a trait's where their bounds hold, so a
-/// conversion is used if there is one, and [`ThroughOwnField`] if not.
-pub struct Converted<Stored, T>(PhantomData<(Stored, T)>);
-
-impl<Stored: Field, T: Clone + TryInto<Stored>> Converted<Stored, T> {
-    pub const SHAPE: Shape = Stored::SHAPE;
-
-    pub fn value(field: &T) -> Value<'_> {
-        field.clone().try_into().map_or(Value::Null, |stored| stored.value().into_owned())
-    }
+/// A way from a `deserialize_as` field back to its column's value, which Diesel does not demand.
+pub struct WayBack<T> {
+    pub shape: Shape,
+    pub value: fn(&T) -> Value<'_>,
 }
 
-/// See [`Converted`].
-pub trait ThroughOwnField<T> {
-    const SHAPE: Shape;
-    fn value(field: &T) -> Value<'_>;
+/// Has a `WAY` if the field converts to `Stored`.
+pub struct ByConversion<Stored, T>(PhantomData<(Stored, T)>);
+
+/// Has a `WAY` if the field is a `Field` itself.
+pub struct ByOwnField<T>(PhantomData<T>);
+
+impl<Stored: Field, T: Clone + TryInto<Stored>> ByConversion<Stored, T> {
+    pub const WAY: Option<WayBack<T>> = Some(WayBack {
+        shape: Stored::SHAPE,
+        value: |field| {
+            field.clone().try_into().map_or(Value::Null, |stored| stored.value().into_owned())
+        },
+    });
 }
 
-impl<Stored: Field, T: Field> ThroughOwnField<T> for Converted<Stored, T> {
-    const SHAPE: Shape = {
-        let (stored, own) = (Stored::SHAPE, T::SHAPE);
-        if stored.class.kind() as u8 != own.class.kind() as u8 || stored.array != own.array {
-            Refusal::new(&["a `deserialize_as` field is ", own.describe(), " and its column is "])
-                .and(&[stored.describe(), ": implement `From` or `TryFrom` for the way back"])
-                .raise("");
+impl<T: Field> ByOwnField<T> {
+    pub const WAY: Option<WayBack<T>> = Some(WayBack { shape: T::SHAPE, value: T::value });
+}
+
+/// Answers where the bounds above do not hold, since an inherent constant wins over a trait's.
+pub trait NoWay<T> {
+    const WAY: Option<WayBack<T>> = None;
+}
+
+impl<Stored, T> NoWay<T> for ByConversion<Stored, T> {}
+impl<T> NoWay<T> for ByOwnField<T> {}
+
+impl<T> WayBack<T> {
+    /// The first way that gives a value like the column's, or a compile error that asks for `needed`.
+    #[track_caller]
+    pub const fn choose(stored: Shape, ways: [Option<Self>; 2], needed: &str) -> Self {
+        match ways {
+            [Some(way), _] => way,
+            [_, Some(Self { shape, value })] if shape.class.kind() as u8 == stored.class.kind() as u8 && shape.array == stored.array => {
+                Self { shape: stored, value }
+            }
+            _ => Refusal::new(&["filters and keys need the way back from a `deserialize_as` field to its column; add `", needed, "`, or a `TryFrom`"]).raise(""),
         }
-        stored
-    };
-
-    fn value(field: &T) -> Value<'_> {
-        field.value()
     }
 }

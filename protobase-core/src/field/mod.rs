@@ -11,7 +11,9 @@ mod shape;
 mod types;
 mod value;
 
-pub use codec::{Codec, Converted, Optional, Plain, ThroughOwnField, decode_converted};
+pub use codec::{
+    ByConversion, ByOwnField, Codec, NoWay, Optional, Plain, WayBack, decode_converted,
+};
 pub use image::text_of;
 pub(crate) use interval::length as interval_length;
 pub use labels::{Label, Labels};

@@ -100,7 +100,7 @@ impl<'a> Closest<'a> {
     }
 }
 
-/// Levenshtein's distance, ignoring case. strsim's cannot run in a constant.
+/// Edits and swaps of neighbours, ignoring case. strsim's cannot run in a constant.
 const fn edit_distance(a: &[u8], b: &[u8]) -> usize {
     const LONGEST: usize = 64;
     const fn min(a: usize, b: usize) -> usize {
@@ -109,24 +109,21 @@ const fn edit_distance(a: &[u8], b: &[u8]) -> usize {
     if a.len() >= LONGEST || b.len() >= LONGEST {
         return usize::MAX;
     }
-    let mut row = [0; LONGEST];
-    let mut i = 0;
-    while i <= a.len() {
-        let (mut j, mut diagonal) = (0, 0);
-        while j <= b.len() {
-            let above = row[j];
-            row[j] = if i == 0 || j == 0 {
-                i + j
-            } else {
-                let differ = !a[i - 1].eq_ignore_ascii_case(&b[j - 1]) as usize;
-                min(diagonal + differ, min(above, row[j - 1]) + 1)
-            };
-            diagonal = above;
-            j += 1;
+    let mut cost = [[0; LONGEST]; LONGEST];
+    let mut cell = 0;
+    while cell < (a.len() + 1) * (b.len() + 1) {
+        let (i, j) = (cell / (b.len() + 1), cell % (b.len() + 1));
+        cost[i][j] = i + j;
+        if i > 0 && j > 0 {
+            let differ = !a[i - 1].eq_ignore_ascii_case(&b[j - 1]) as usize;
+            cost[i][j] = min(cost[i - 1][j - 1] + differ, min(cost[i - 1][j], cost[i][j - 1]) + 1);
         }
-        i += 1;
+        if i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] {
+            cost[i][j] = min(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+        cell += 1;
     }
-    row[b.len()]
+    cost[a.len()][b.len()]
 }
 
 /// `a == b`, in a constant.

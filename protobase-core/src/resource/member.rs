@@ -1,6 +1,6 @@
 //! A model's fields as constants, from which filters are checked and the descriptor is made.
 
-use crate::field::{Class, Literal, Reading, Refusal, Shape};
+use crate::field::{Class, Literal, Reading, Refusal, Shape, same};
 
 /// A field of a model.
 #[derive(Debug, Clone, Copy)]
@@ -146,4 +146,40 @@ pub const fn check_soft_delete(field: &str, shape: Shape) {
     if !shape.nullable && (shape.array || !matches!(shape.class, Class::Bool)) {
         Refusal::new(&["`", field, "` cannot be the soft delete field: that is a `bool`, or an `Option` that is `Some` once deleted"]).raise("");
     }
+}
+
+/// Refuses a column that two of these fields have, perhaps only one of them as sensitive.
+#[track_caller]
+pub const fn check_distinct_columns(all: &[Member], mut members: &[Member]) {
+    while let [member, rest @ ..] = members {
+        match member.role {
+            Role::Visible(stored, _) | Role::Sensitive(stored) if uses(all, stored.column) > 1 => {
+                Refusal::new(&[
+                    "the column `",
+                    stored.column,
+                    "` has two fields, counting those of embedded structs; ",
+                ])
+                .and(&["give one of the two `#[resource(skip)]`"])
+                .raise("")
+            }
+            Role::Embedded(group) => check_distinct_columns(all, group.members),
+            _ => {}
+        }
+        members = rest;
+    }
+}
+
+const fn uses(mut members: &[Member], column: &str) -> usize {
+    let mut count = 0;
+    while let [member, rest @ ..] = members {
+        count += match member.role {
+            Role::Visible(stored, _) | Role::Sensitive(stored) => {
+                same(stored.column, column) as usize
+            }
+            Role::Embedded(group) => uses(group.members, column),
+            Role::Skipped | Role::Computed => 0,
+        };
+        members = rest;
+    }
+    count
 }

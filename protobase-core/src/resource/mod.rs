@@ -9,6 +9,7 @@ mod key;
 mod member;
 mod record;
 mod scan;
+mod stand_in;
 
 pub use actor::Actor;
 pub use change::{Change, Operation, Source};
@@ -16,9 +17,10 @@ pub use descriptor::{Descriptor, FieldDescriptor};
 pub use embed::Declaration;
 pub use event_type::{EventType, Filter};
 pub use key::{FieldFor, Itself, Key, KeyPart, check_not_key};
-pub use member::{Fallback, Group, Member, Role, check_soft_delete};
+pub use member::{Fallback, Group, Member, Role, check_distinct_columns, check_soft_delete};
 pub use record::{Embed, Images};
 pub use scan::{Embedded, describe, scan};
+pub use stand_in::{GroupOrStandIn, IsGroup, NotGroup, Select};
 
 use crate::error::BoxError;
 pub use crate::field::Kind;

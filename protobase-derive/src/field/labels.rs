@@ -10,6 +10,10 @@ use crate::attributes::{Foreign, settings};
 use crate::errors::Errors;
 use crate::suggest::remedy;
 
+/// What diesel-derive-enum reads on an enum.
+const DB_ENUM_ATTRIBUTES: [&str; 5] =
+    ["ExistingTypePath", "PgType", "DieselType", "DbValueStyle", "db_enum"];
+
 pub struct Labels<'a> {
     pub storage: Storage,
     /// No attribute says how the labels are spelt.
@@ -66,11 +70,20 @@ fn storage(input: &DeriveInput, diesel: &Foreign, options: &Options) -> Storage 
     let sql_type = diesel
         .value::<Path>("sql_type")
         .and_then(|path| Some(path.segments.last()?.ident.to_string()));
+    let repr = Foreign::read(&input.attrs, "repr");
+    let width = ["i16", "i32", "i64"].into_iter().find(|width| repr.find(width).is_some());
+    let labelled = options.rename_all.is_some()
+        || input
+            .attrs
+            .iter()
+            .any(|attribute| DB_ENUM_ATTRIBUTES.iter().any(|name| attribute.path().is_ident(name)));
+    let numbered =
+        options.integer.is_some() || (sql_type.is_none() && width.is_some() && !labelled);
     match sql_type.as_deref() {
         Some("BigInt" | "Int8" | "Bigint") => Storage::BigInteger,
         Some("Integer" | "Int4" | "SmallInt" | "Smallint" | "Int2") => Storage::Integer,
-        _ if options.integer.is_none() => Storage::Text,
-        _ if Foreign::read(&input.attrs, "repr").find("i64").is_some() => Storage::BigInteger,
+        _ if !numbered => Storage::Text,
+        _ if width == Some("i64") => Storage::BigInteger,
         _ => Storage::Integer,
     }
 }

@@ -7,6 +7,9 @@ const CONTEXT: usize = 40;
 
 /// Two more lines for an error: the filter, and carets under `place`.
 pub fn pointing_at(text: &str, place: Place) -> String {
+    if text.trim().is_empty() {
+        return String::new();
+    }
     let flatten = |c: char| if c.is_control() { ' ' } else { c };
     let before = text[..place.start].rsplit('\n').next().unwrap_or_default().trim_start();
     let hidden = before.chars().count().saturating_sub(CONTEXT);

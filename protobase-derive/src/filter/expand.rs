@@ -1,10 +1,11 @@
 //! A parsed filter as a Rust expression over `__record` and `__now`.
 
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 
 use super::excerpt::pointing_at;
 use super::syntax::{Expression, Name, Operand, Term};
+use crate::spans::at_user_tokens;
 
 pub struct Expander<'a> {
     pub model: &'a TokenStream,
@@ -84,17 +85,4 @@ impl Expander<'_> {
 pub fn path(segments: &[String], place: &str) -> TokenStream {
     let text = segments.join(".");
     quote!(::protobase::__private::Path { text: #text, segments: &[#(#segments),*], place: #place })
-}
-
-/// A call whose failure in a constant is reported at `span`. Its arguments stay the macro's own,
-/// which keeps the user's lints off them.
-pub fn at_user_tokens(span: Span, function: TokenStream, arguments: TokenStream) -> TokenStream {
-    let call = function
-        .into_iter()
-        .chain([TokenTree::Group(Group::new(proc_macro2::Delimiter::Parenthesis, arguments))]);
-    call.map(|mut token| {
-        token.set_span(span);
-        token
-    })
-    .collect()
 }

@@ -5,6 +5,7 @@ use crate::literal::{Literal, duration};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Token<'a> {
+    /// With its `r#`, which keeps a field's name from being a keyword.
     Word(&'a str),
     /// A number, a duration, or a date without quotes.
     Bare(Literal),
@@ -70,7 +71,7 @@ fn token(first: char, rest: &str) -> Result<(Token<'_>, usize), (usize, String)>
         let length = rest[raw..]
             .find(|c: char| !c.is_alphanumeric() && c != '_')
             .map_or(rest.len(), |end| raw + end);
-        return Ok((Token::Word(&rest[raw..length]), length));
+        return Ok((Token::Word(&rest[..length]), length));
     }
     if let Some((foreign, ours)) = FOREIGN.iter().find(|(foreign, _)| rest.starts_with(foreign)) {
         return Err((foreign.len(), format!("write {ours} in place of `{foreign}`")));

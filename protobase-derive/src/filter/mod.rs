@@ -15,7 +15,7 @@ use quote::quote;
 use syn::parse::{Parse, ParseStream};
 use syn::{LitStr, Token, Type};
 
-pub use expand::{at_user_tokens, path};
+pub use expand::path;
 
 use crate::errors::Errors;
 
@@ -24,7 +24,12 @@ pub fn compile(model: &TokenStream, filter: &LitStr, errors: &mut Errors) -> Tok
     let text = filter.value();
     let (expression, mistakes) = parse::parse(&text);
     for mistake in mistakes {
-        errors.at(filter, mistake.message + &excerpt::pointing_at(&text, mistake.place));
+        let (headline, details) =
+            mistake.message.split_at(mistake.message.find('\n').unwrap_or(mistake.message.len()));
+        errors.at(
+            filter,
+            format!("{headline}{}{details}", excerpt::pointing_at(&text, mistake.place)),
+        );
     }
     let body = expand::Expander { model, text: &text, span: filter.span() }.expression(&expression);
     quote!(|__record, __now| #body)

@@ -6,6 +6,14 @@ use syn::spanned::Spanned;
 use syn::{GenericArgument, Path, PathArguments, Type};
 
 use super::Member;
+use crate::spans::at_user_tokens;
+
+/// The bodies of `Codec`'s items.
+struct Parts {
+    shape: TokenStream,
+    decode: TokenStream,
+    value: TokenStream,
+}
 
 impl Member<'_> {
     /// `<T as Field>::item`, or the same item of the field's own codec.
@@ -36,7 +44,7 @@ impl Member<'_> {
 
     pub(super) fn codec_definition(&self) -> Option<TokenStream> {
         let ty = &self.syntax.ty;
-        let (ty, [shape, decode, value]) = match (&self.with, &self.deserialize_as) {
+        let (ty, Parts { shape, decode, value }) = match (&self.with, &self.deserialize_as) {
             (Some(module), _) => (option_argument(ty).unwrap_or(ty), through_module(module)),
             (None, Some(stored)) => (ty, through_conversion(stored, ty)),
             (None, None) => return None,
@@ -63,28 +71,36 @@ impl Member<'_> {
     }
 }
 
-fn through_module(module: &Path) -> [TokenStream; 3] {
+fn through_module(module: &Path) -> Parts {
     let from_text = quote_spanned!(module.span()=> #module::from_text);
     let to_text = quote_spanned!(module.span()=> #module::to_text);
-    [
-        quote!(::protobase::__private::Shape::of(::protobase::__private::Class::Foreign)),
-        quote!(::core::result::Result::Ok(#from_text(&::protobase::__private::text_of(__image)?)?)),
-        quote!(::protobase::__private::Value::Text(::std::borrow::Cow::Owned(#to_text(__field)))),
-    ]
+    Parts {
+        shape: quote!(::protobase::__private::Shape::of(::protobase::__private::Class::Foreign)),
+        decode: quote!(::core::result::Result::Ok(#from_text(&::protobase::__private::text_of(__image)?)?)),
+        value: quote!(::protobase::__private::Value::Text(::std::borrow::Cow::Owned(#to_text(__field)))),
+    }
 }
 
-fn through_conversion(stored: &Type, ty: &Type) -> [TokenStream; 3] {
-    let converted =
-        quote_spanned!(stored.span()=> ::protobase::__private::Converted::<#stored, #ty>);
-    let fallback = quote!(
-        #[allow(unused_imports)]
-        use ::protobase::__private::ThroughOwnField as _;
+fn through_conversion(stored: &Type, ty: &Type) -> Parts {
+    let written = |ty: &Type| quote!(#ty).to_string().replace(' ', "");
+    let needed = format!("impl From<{}> for {}", written(ty), written(stored));
+    let shape = quote!(<#stored as ::protobase::Field>::SHAPE);
+    let ways = quote!([::protobase::__private::ByConversion::<#stored, #ty>::WAY, ::protobase::__private::ByOwnField::<#ty>::WAY]);
+    let way = at_user_tokens(
+        stored.span(),
+        quote!(::protobase::__private::WayBack::choose),
+        quote!(#shape, #ways, #needed),
     );
-    [
-        quote!({ #fallback #converted::SHAPE }),
-        quote!(::protobase::__private::decode_converted(<#stored as ::protobase::Field>::decode(__image))),
-        quote!(#fallback #converted::value(__field)),
-    ]
+    Parts {
+        shape,
+        decode: quote!(::protobase::__private::decode_converted(<#stored as ::protobase::Field>::decode(__image))),
+        value: quote! {
+            #[allow(unused_imports)]
+            use ::protobase::__private::NoWay as _;
+            const __WAY: ::protobase::__private::WayBack<#ty> = #way;
+            (__WAY.value)(__field)
+        },
+    }
 }
 
 /// The `T` of a type that is written `Option<T>`.

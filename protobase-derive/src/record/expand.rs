@@ -5,8 +5,8 @@ use quote::{quote, quote_spanned};
 
 use super::member::Fallback;
 use super::{Member, Record, Role};
-use crate::filter::at_user_tokens;
 use crate::literal::Literal;
+use crate::spans::at_user_tokens;
 
 impl Record<'_> {
     pub fn definition(&self) -> TokenStream {
@@ -94,9 +94,21 @@ impl Record<'_> {
         quote_spanned!(syn::spanned::Spanned::span(table)=> #table::table)
     }
 
-    fn embed_item(&self, member: &Member<'_>, item: TokenStream) -> TokenStream {
+    /// An embedded member's type, or a stand-in when [`checks`](Self::checks) finds that it is no group.
+    pub fn group_type(&self, member: &Member<'_>) -> TokenStream {
         let (ty, table) = (&member.syntax.ty, self.table_type());
-        quote!(<#ty as ::protobase::__private::Embed<#table>>::#item)
+        quote! {
+            <::protobase::__private::GroupOrStandIn<#ty, {
+                #[allow(unused_imports)]
+                use ::protobase::__private::NotGroup as _;
+                ::protobase::__private::IsGroup::<#ty, #table>::ANSWER
+            }> as ::protobase::__private::Select>::Type
+        }
+    }
+
+    fn embed_item(&self, member: &Member<'_>, item: TokenStream) -> TokenStream {
+        let (group, table) = (self.group_type(member), self.table_type());
+        quote!(<#group as ::protobase::__private::Embed<#table>>::#item)
     }
 
     fn member(&self, member: &Member<'_>) -> TokenStream {
@@ -127,9 +139,17 @@ impl Record<'_> {
         tokens
     }
 
-    /// Constants that fail to evaluate when an option does not suit its field's type.
+    /// Constants that fail when a field's type does not suit its attributes.
     pub fn checks(&self) -> TokenStream {
-        let mut checks = Vec::new();
+        let table = self.table_type();
+        let embedded = self
+            .members
+            .iter()
+            .filter(|member| member.role == Role::Embedded)
+            .map(|member| &member.syntax.ty);
+        let mut checks: Vec<_> = embedded
+            .map(|ty| quote!({ let _ = <#ty as ::protobase::__private::Embed<#table>>::GROUP; }))
+            .collect();
         for member in self.members.iter().filter(|member| member.role == Role::Visible) {
             let (name, shape) = (&member.name, member.codec_item("SHAPE"));
             if let Some(Fallback { literal, span }) = &member.default {

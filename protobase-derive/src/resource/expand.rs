@@ -1,25 +1,37 @@
 //! The record, `impl Resource`, and the bytes that the CLI finds in the binary.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::Visibility;
 use syn::ext::IdentExt;
 
 use super::Model;
 use super::event::Event;
 use super::options::Table;
-use crate::filter::at_user_tokens;
 use crate::record::{Member, Record, Role};
+use crate::spans::{at_user_tokens, placed};
 
 pub fn resource(model: &Model<'_>) -> TokenStream {
     let record @ Record { model: ident, ident: record_ident, .. } = &model.record;
     let (definition, codecs, checks) = (record.definition(), record.codecs(), record.checks());
     let (members, functions, table) = (record.members(), record.functions(), record.table_type());
     let (head, key_map, key_checks) = (head(model), key_map(record), key_checks(record));
+    let column_check = column_check(record);
     let events = model.events.iter().map(Event::constant);
-    let key = quote_spanned! {ident.span()=>
+    // With one span for every use, rustc merges its errors for a missing key.
+    let at_model = |tokens| placed(ident.span(), tokens);
+    let key = quote! {
         <<#ident as ::protobase::__private::FieldFor<<#table as ::protobase::__private::Table>::PrimaryKey>>::Field as ::protobase::__private::Key>
     };
+    let (key_type, key_members) =
+        (at_model(quote!(type Key = #key::Type;)), at_model(quote!(#key::MEMBERS)));
+    let (call, argument) = (
+        at_user_tokens(ident.span(), quote!(#key::encode), quote!(__key)),
+        at_model(quote!(&Self::Key)),
+    );
+    let encode_key = at_model(
+        quote!(fn encode_key(__key: #argument) -> ::std::vec::Vec<::std::string::String> { #call }),
+    );
     quote! {
         #definition
 
@@ -30,7 +42,7 @@ pub fn resource(model: &Model<'_>) -> TokenStream {
             #[automatically_derived]
             impl ::protobase::Resource for #ident {
                 type Record = #record_ident;
-                type Key = #key::Type;
+                #key_type
                 const EVENTS: &'static [::protobase::EventType<Self>] = &[#(Self::#events),*];
                 const MEMBERS: &'static [::protobase::__private::Member] = #members;
 
@@ -41,14 +53,12 @@ pub fn resource(model: &Model<'_>) -> TokenStream {
                     ::protobase::__private::describe(&__CELL, &__PROTOBASE_RESOURCE, #table)
                 }
 
-                fn encode_key(__key: &Self::Key) -> ::std::vec::Vec<::std::string::String> {
-                    #key::encode(__key)
-                }
+                #encode_key
             }
 
             const __DECLARATION: ::protobase::__private::Declaration = ::protobase::__private::Declaration {
                 head: ::core::concat!(::core::module_path!(), "\0", ::core::file!(), "\0", #head),
-                key: #key::MEMBERS,
+                key: #key_members,
                 members: <#ident as ::protobase::Resource>::MEMBERS,
             };
             #[used]
@@ -56,6 +66,7 @@ pub fn resource(model: &Model<'_>) -> TokenStream {
 
             #checks
             #key_checks
+            #column_check
         };
     }
 }
@@ -121,4 +132,16 @@ fn key_checks(record: &Record<'_>) -> TokenStream {
         )
     });
     quote!(#(const _: () = #checks;)*)
+}
+
+/// Only the library can see the columns of an embedded struct.
+fn column_check(record: &Record<'_>) -> Option<TokenStream> {
+    let embedded = record.members.iter().rfind(|member| member.role == Role::Embedded)?;
+    let function = quote!(::protobase::__private::check_distinct_columns);
+    let check = at_user_tokens(
+        embedded.ident.span(),
+        function,
+        quote!(__DECLARATION.members, __DECLARATION.members),
+    );
+    Some(quote!(const _: () = #check;))
 }

@@ -7,7 +7,8 @@ use syn::ext::IdentExt;
 use super::Model;
 use super::event::{Event, FieldName, Occasion};
 use crate::errors::Errors;
-use crate::filter::{self, at_user_tokens};
+use crate::filter;
+use crate::spans::at_user_tokens;
 
 pub fn constants(Model { record, events, .. }: &Model<'_>, errors: &mut Errors) -> TokenStream {
     let (model, visibility) = (record.model, record.visibility);

@@ -27,3 +27,21 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
     tokens.extend(errors.into_tokens());
     tokens
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn generated_code() {
+        let code = super::derive(&syn::parse_quote! {
+            #[diesel(table_name = schema::orders)]
+            #[events(becomes("large", "total > 1000"), updated("ibanChanged", changed(iban)))]
+            pub struct Order {
+                pub id: i32,
+                pub total: i64,
+                #[resource(sensitive)]
+                iban: Option<String>,
+            }
+        });
+        insta::assert_snapshot!(prettyplease::unparse(&syn::parse2(code).unwrap()));
+    }
+}

@@ -11,6 +11,7 @@ use diesel::sql_types::HasSqlType;
 
 pub use super::inputs::Given;
 use crate::db::sql::Bind;
+use crate::resource::GroupOrStandIn;
 
 /// A struct with an `Option` for each column of a model.
 pub trait Draft: 'static {
@@ -30,6 +31,15 @@ pub trait Group {
 #[diagnostic::do_not_recommend]
 impl<G: Group> Group for Option<G> {
     type Draft = G::Draft;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> Group for GroupOrStandIn<E, false> {
+    type Draft = ();
+}
+
+impl Draft for () {
+    fn add_cells<'a>(&'a self, _: &mut Vec<Cell<'a>>) {}
 }
 
 /// Lets the operations take a draft. Only the draft's own crate can say that it is no `Insertable`.

@@ -1,5 +1,8 @@
 //! Booleans, numbers, text, bytes and UUIDs.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use crate::error::BoxError;
 use crate::field::{Class, Value};
 
@@ -14,12 +17,17 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i16: "an i16", i32: "an i32", i64: "an i64", u16: "a u16", u32: "a u32");
+integers!(i16: "an i16", i32: "an i32", i64: "an i64",  u32: "a u32");
 
 field!(bool, Class::Bool, |text| Ok(text.parse()?), |flag| Value::Bool(*flag));
 field!(f32, Class::Real, |text| Ok(text.parse()?), |number| Value::Real(*number));
 field!(f64, Class::Double, |text| Ok(text.parse()?), |number| Value::Double(*number));
 field!(String, Class::Text, |text| Ok(text.into()), |text| Value::Text(text.into()));
+field!(Box<str>, Class::Text, |text| Ok(text.into()), |text| Value::Text(Cow::Borrowed(text)));
+field!(Arc<str>, Class::Text, |text| Ok(text.into()), |text| Value::Text(Cow::Borrowed(text)));
+field!(Cow<'static, str>, Class::Text, |text| Ok(text.to_owned().into()), |text| Value::Text(
+    Cow::Borrowed(text)
+));
 field!(Vec<u8>, Class::Bytes, |text| bytea(text), |bytes| Value::Bytes(bytes.into()));
 
 #[cfg(feature = "numeric")]

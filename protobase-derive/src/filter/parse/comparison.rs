@@ -28,6 +28,11 @@ impl Parser<'_> {
         {
             return Ok(Expression::Test(field.clone(), Operator::Present, Vec::new()));
         }
+        if self.peek(0) == &Token::Symbol("(") {
+            return Err(self.expected(
+                "one value, without parentheses; for any of several, write `in(field, value, …)`",
+            ));
+        }
         let right = self.term("a value or a field")?;
         let test = match (&left.value, &right.value) {
             (Operand::Field(field), _) => self.test(field.clone(), operator, right),
@@ -126,7 +131,7 @@ impl Parser<'_> {
         let (start, mut segments) = (self.place(), Vec::new());
         loop {
             segments.push(match self.peek(0) {
-                Token::Word(word) => (*word).into(),
+                Token::Word(word) => word.trim_start_matches("r#").into(),
                 Token::Quoted(key) if !segments.is_empty() => unescape(key).join("*"),
                 _ if segments.is_empty() => return Err(self.expected("a field, without quotes")),
                 _ => return Err(self.expected("a name, or a key in quotes")),

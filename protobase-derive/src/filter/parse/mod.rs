@@ -74,35 +74,37 @@ impl<'a> Parser<'a> {
             let start = self.place();
             parts.push(self.unary(depth)?);
             sources.push(&self.text[self.since(&start)]);
-            let place = self.place();
-            let join = match self.peek(0) {
-                Token::End | Token::Symbol(")") => break,
-                Token::Word(_) | Token::Symbol("(" | "-")
-                    if self.text[..place.start].ends_with(char::is_whitespace) =>
-                {
-                    Join::And
-                }
-                _ if self.is_word(0, "and") || self.is_word(0, "or") => Join::And,
-                _ => return Err(self.expected("`AND`, `OR` or the end of the filter")),
-            };
-            let join = if self.eat_word("or") { Join::Or } else { join };
-            if join == Join::And {
-                self.eat_word("and");
+            if matches!(self.peek(0), Token::End | Token::Symbol(")")) {
+                break;
             }
-            joins.push((join, place));
+            let place = self.place();
+            joins.push((self.join()?, place));
         }
         let Some(&(first, _)) = joins.first() else { return Ok(parts.remove(0)) };
         if let Some((_, place)) = joins.iter().find(|(join, _)| *join != first) {
             let joins: Vec<Join> = joins.iter().map(|(join, _)| *join).collect();
             let message = format!(
-                "`AND` and `OR` are mixed without parentheses, which has two readings; write the one that you mean:\n  \
-                 as in SQL:      {}\n  as in AIP-160:  {}\n",
+                "`AND` and `OR` are mixed without parentheses\nwrite the reading that you mean:\n    \
+                 as in SQL:      {}\n    as in AIP-160:  {}",
                 reading(&sources, &joins, Join::And),
                 reading(&sources, &joins, Join::Or),
             );
             self.mistakes.push(Mistake::new(place, message));
         }
         Ok(if first == Join::And { Expression::All(parts) } else { Expression::Any(parts) })
+    }
+
+    fn join(&mut self) -> Parsed<Join> {
+        let spaced = self.text[..self.place().start].ends_with(char::is_whitespace);
+        if self.eat_word("or") {
+            Ok(Join::Or)
+        } else if self.eat_word("and")
+            || spaced && matches!(self.peek(0), Token::Word(_) | Token::Symbol("(" | "-"))
+        {
+            Ok(Join::And)
+        } else {
+            Err(self.expected("`AND`, `OR` or the end of the filter"))
+        }
     }
 
     fn unary(&mut self, depth: usize) -> Parsed<Expression> {
