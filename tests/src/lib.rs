@@ -20,3 +20,15 @@ mod operations_page {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/testing.md")]
 mod testing_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/events.md")]
+mod events_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/filters.md")]
+mod filters_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/field-types.md")]
+mod field_types_page {}

@@ -1,6 +1,9 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
+mod fields;
+mod filters;
 mod history;
 mod listeners;
 mod operate;
+mod resources;
 mod testing;

@@ -1,0 +1,11 @@
+use protobase::prelude::*;
+use protobase_tests::orders::schema::orders;
+
+#[derive(Resource)]
+#[diesel(table_name = orders)]
+#[events(undeleted)]
+pub struct Order {
+    id: i32,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use protobase::filter;
+use protobase_tests::orders::Order;
+
+fn main() {
+    filter!(Order, "iban:*");
+}

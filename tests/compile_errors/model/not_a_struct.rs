@@ -1,0 +1,6 @@
+#[derive(protobase::Resource)]
+pub enum Order {
+    Open,
+}
+
+fn main() {}

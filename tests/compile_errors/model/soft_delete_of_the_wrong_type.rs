@@ -1,0 +1,12 @@
+use protobase::prelude::*;
+use protobase_tests::orders::schema::orders;
+
+#[derive(Resource)]
+#[diesel(table_name = orders)]
+pub struct Order {
+    id: i32,
+    #[resource(soft_delete)]
+    number: String,
+}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use protobase::prelude::*;
+use protobase_tests::orders::schema::orders;
+
+#[derive(Resource)]
+#[diesel(table_name = orders)]
+pub struct Order {
+    id: i32,
+    #[resource(soft_delete)]
+    notes: Option<String>,
+    #[resource(soft_delete)]
+    deleted_at: Option<chrono::DateTime<chrono::Utc>>,
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use protobase::prelude::*;
+use protobase_tests::orders::schema::orders;
+
+#[derive(Resource)]
+#[diesel(table_name = orders)]
+#[events(created(when = "notes:*"))]
+pub struct Order {
+    id: i32,
+    notes: Option<std::path::PathBuf>,
+}
+
+fn main() {}
