@@ -21,7 +21,8 @@ pub fn change(change: &RawChange, time: Timestamp) -> String {
         Operation::Delete => Color::Red,
         _ => Color::Blue,
     };
-    let key: Vec<_> = change.key.iter().map(|(name, part)| format!("{name}={part}")).collect();
+    // As a command takes it, so that it can be copied.
+    let key: Vec<_> = change.key.iter().map(|(_, part)| part).collect();
     let heading = format!(
         "{}  {} {}  {}  {}",
         style(when::show(time)).dim(),

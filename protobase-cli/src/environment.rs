@@ -11,7 +11,7 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Environment {
-    /// The database [default: DATABASE_URL, from the environment or the nearest .env]
+    /// The database [default: DATABASE_URL, from the environment or .env]
     #[arg(long, global = true, value_name = "URL")]
     database_url: Option<String>,
     /// Print JSON instead of text

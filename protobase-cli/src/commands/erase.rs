@@ -31,11 +31,10 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<()> {
         None => {
             let (resource, key) =
                 (arguments.resource.as_deref().unwrap_or_default(), &arguments.key);
-            // A misspelt name or key is refused before the question.
-            drop(operator.tail(protobase::operate::Position::End)?.record(resource, key)?);
             (Erasure::record(resource, key), format!("{resource} {}", key.join(" ")))
         }
     };
+    operator.check_erasure(&erasure)?;
     arguments.consent.ask(&format!(
         "erase {subject} from history, the log, the outbox and dead letters, for good"
     ))?;

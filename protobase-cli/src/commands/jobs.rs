@@ -1,4 +1,5 @@
 use anyhow::Result;
+use clap::ArgGroup;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use comfy_table::Color;
 use console::style;
@@ -58,10 +59,10 @@ pub struct Filter {
 }
 
 #[derive(clap::Args)]
+#[command(group = ArgGroup::new("which").args(["ids", "all", "subscription", "kind", "state"]).required(true).multiple(true))]
 pub struct Selection {
     /// The jobs' ids
     #[arg(value_name = "ID", value_delimiter = ',')]
-    #[arg(required_unless_present_any = ["all", "subscription", "kind", "state"])]
     ids: Vec<i64>,
     /// Every dead letter
     #[arg(long, conflicts_with = "ids")]

@@ -27,6 +27,9 @@ impl RecordKey {
             key_from_text(&mut *store.pool().get()?, store.schemas(), &resource.name, parts)
         };
         match self {
+            Self::Text(parts) if parts.len() == 1 && resource.key.len() > 1 => {
+                read(&parts[0].split(',').map(|part| part.trim().into()).collect::<Vec<_>>())
+            }
             Self::Text(parts) => read(parts),
             Self::Encoded(parts) if column_has_a_say(resource) => {
                 let text =

@@ -109,6 +109,39 @@ fn a_composite_key_is_found_typed_and_as_people_type_it() {
     assert_eq!(raw.as_array().unwrap().len(), 1);
 }
 
+diesel::table! {
+    rates (amount, since) {
+        amount -> Numeric,
+        since -> Timestamptz,
+    }
+}
+
+#[derive(Debug, diesel::Queryable, Resource)]
+#[diesel(table_name = rates, primary_key(amount, since))]
+#[resource(history)]
+#[allow(dead_code, reason = "only its records are read")]
+struct Rate {
+    amount: bigdecimal::BigDecimal,
+    since: chrono::DateTime<chrono::Utc>,
+}
+
+#[test]
+fn a_key_is_found_however_its_column_writes_it() {
+    let bank = Bank::open();
+    bank.execute(
+        "create table rates (amount numeric(9, 2), since timestamptz, primary key (amount, since))",
+    );
+    bank.install::<Rate>();
+    let worker = bank.worker();
+    bank.execute("insert into rates values (1.5, '2027-01-01 00:00:00.5Z')");
+    worker.run_until_idle();
+
+    let key = ("1.5".parse().unwrap(), "2027-01-01T00:00:00.5Z".parse().unwrap());
+    assert_eq!(worker.app().history::<Rate>().record(&key).load().unwrap().entries.len(), 1);
+    let typed = bank.operator().history().record("rates", &["1.5, 2027-01-01 01:00:00.5+01"]);
+    assert_eq!(typed.load().unwrap().entries.len(), 1);
+}
+
 #[test]
 fn old_entries_read_in_todays_shape() {
     let bank = Bank::open();

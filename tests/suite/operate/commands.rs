@@ -66,7 +66,7 @@ fn history_is_a_readable_diff_or_the_data_of_events() {
     let shown = text(&bank, "history accounts -7 -n 1");
     assert_eq!(
         shown.split_once("+00:00").unwrap().1,
-        "  update accounts id=-7  by ann (teller), tenant north  #2\n    \
+        "  update accounts -7  by ann (teller), tenant north  #2\n    \
          balance  \"0\" → \"5\"\n    pin      changed (its value is not kept)\n"
     );
     let mut newest = json(&bank, "history accounts -7")[0].take();

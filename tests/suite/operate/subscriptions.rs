@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use diesel::connection::SimpleConnection;
 use protobase::operate::Position;
 use protobase::testing::{Recorder, TestWorker};
 use protobase_tests::accounts::{Account, Bank, refusing};
@@ -24,11 +25,30 @@ fn recording(bank: &Bank) -> (TestWorker, impl Fn(&TestWorker) -> Vec<i32>) {
 fn a_pause_keeps_the_backlog() {
     let bank = Bank::open();
     let (worker, delivered) = recording(&bank);
-    bank.operator().pause("erp").unwrap();
-    bank.execute("insert into accounts (id) values (1)");
+    let (operator, mut db) = (bank.operator(), worker.db());
+    worker.run_until_idle();
+    operator.pause("erp").unwrap();
+    // A write through `db` is dispatched at once, before the worker would have polled.
+    db.batch_execute("insert into accounts (id) values (1)").unwrap();
     assert_eq!(delivered(&worker), [0; 0]);
     bank.operator().resume("erp").unwrap();
     assert_eq!(delivered(&worker), [1]);
+}
+
+#[test]
+fn retries_wait_while_paused() {
+    let bank = Bank::open();
+    let worker = TestWorker::start(bank.builder().subscribe(refusing("mail", |_| true)));
+    bank.execute("insert into accounts (id) values (1)");
+    worker.run_until_idle();
+    let (operator, state) = (bank.operator(), || bank.value("select state from jobs.jobs"));
+    operator.pause("mail").unwrap();
+    operator.jobs().retry().unwrap();
+    worker.advance(Duration::from_secs(3600));
+    assert_eq!(state(), "waiting");
+    operator.resume("mail").unwrap();
+    worker.run_until_idle();
+    assert_eq!(state(), "dead");
 }
 
 #[test]

@@ -1,7 +1,3 @@
 update {changes}.history set actor_id = $3, actor_roles = '[]'
-where ctid = any(array(
-    select ctid from {changes}.history
-    where hashtextextended(resource || actor_id, 0) = hashtextextended($1 || $2, 0)
-      and resource || '' = $1 and actor_id = $2 and actor_id <> $3
-    limit 10000
-))
+where hashtextextended(resource || actor_id, 0) = hashtextextended($1 || $2, 0)
+  and resource || '' = $1 and actor_id = $2

@@ -79,14 +79,10 @@ impl Operator {
         progress: impl FnMut(u64, u64),
     ) -> Result<Erased> {
         let catalog = Catalog::load(&self.store)?;
-        let subject = match &erasure.0 {
-            Request::Actor(id) => Subject::Actor(id.clone()),
-            Request::Record(resource, key) => {
-                let key = key.stored(&self.store, catalog.resource(resource)?)?;
-                self.await_delivery(resource, &key)?;
-                Subject::Record { resource: resource.clone(), key }
-            }
-        };
+        let subject = self.subject(erasure, &catalog)?;
+        if let Subject::Record { resource, key } = &subject {
+            self.await_delivery(resource, key)?;
+        }
         // Only the two short steps hold the workers up. The first fence keeps the dispatcher from
         // storing what it has read, and the second keeps a subscription from making jobs of it.
         let outbox = self.fenced(|conn| subject.erase_from_outbox(&self.store, conn))?;
@@ -94,6 +90,21 @@ impl Operator {
         let log = rewrite::log(&self.store, &subject, progress)?;
         let jobs = self.fenced(|conn| rewrite::jobs(&self.store, conn, &subject))?;
         Ok(Erased { outbox, history, log, jobs })
+    }
+
+    /// Fails as [`erase`](Self::erase) would on an unknown resource or a malformed key. Erases nothing.
+    pub fn check_erasure(&self, erasure: &Erasure) -> Result<()> {
+        self.subject(erasure, &Catalog::load(&self.store)?).map(drop)
+    }
+
+    fn subject(&self, erasure: &Erasure, catalog: &Catalog) -> Result<Subject> {
+        Ok(match &erasure.0 {
+            Request::Actor(id) => Subject::Actor(id.clone()),
+            Request::Record(resource, key) => Subject::Record {
+                key: key.stored(&self.store, catalog.resource(resource)?)?,
+                resource: resource.clone(),
+            },
+        })
     }
 
     fn fenced<T>(&self, work: impl FnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {

@@ -70,7 +70,7 @@ impl Subject {
     }
 
     pub fn erase_from_history(&self, store: &Store, catalog: &Catalog) -> Result<u64> {
-        let batch = |resource: &str| {
+        let erase = |resource: &String| {
             let query = match self {
                 Self::Record { resource: own, .. } if own != resource => return Ok(0),
                 Self::Record { key, .. } => store
@@ -88,12 +88,6 @@ impl Subject {
                 Ok(query.execute(conn)? as u64)
             })
         };
-        let mut total = 0;
-        for resource in catalog.resources.keys() {
-            while let erased @ 1.. = batch(resource)? {
-                total += erased;
-            }
-        }
-        Ok(total)
+        catalog.resources.keys().map(erase).sum()
     }
 }

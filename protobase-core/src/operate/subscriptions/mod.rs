@@ -1,5 +1,7 @@
 mod position;
 
+use std::time::{Duration, Instant};
+
 use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Bool, Text};
 pub use position::Position;
@@ -24,8 +26,16 @@ pub(super) struct Known {
 
 impl Operator {
     /// Stops a subscription's deliveries and retries. Its backlog is kept.
+    ///
+    /// It waits up to 5 seconds for the worker to take notice, after which no delivery starts.
     pub fn pause(&self, subscription: &str) -> Result<()> {
-        self.set_paused(subscription, true)
+        self.set_paused(subscription, true)?;
+        let deadline = Instant::now() + Duration::from_secs(5);
+        let obeyed = || self.store.sql(include_str!("obeyed.sql")).bind::<Text, _>(subscription);
+        while !fetch::<bool>(&self.store, obeyed())? && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
     }
 
     /// Lets a paused subscription go on where it stopped.

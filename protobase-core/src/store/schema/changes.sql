@@ -88,6 +88,8 @@ create table {changes}.subscriptions (
     paused boolean not null default false,
     -- Raised by whoever pauses, resumes or moves the cursor from outside. The worker then starts over.
     revision bigint not null default 1,
+    -- The revision that its worker last started over with.
+    obeyed_revision bigint not null default 0,
     -- Workers that died holding the subscription since the cursor last moved.
     crashes integer not null default 0,
     last_error text,
