@@ -2,7 +2,10 @@
 
 pub mod accounts;
 pub mod cli;
+pub mod items;
+pub mod logs;
 pub mod orders;
+pub mod receiver;
 pub mod waiting;
 
 #[cfg(doctest)]

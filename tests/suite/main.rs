@@ -3,7 +3,10 @@
 mod fields;
 mod filters;
 mod history;
+mod delivery;
+mod jobs;
 mod listeners;
 mod operate;
 mod resources;
 mod testing;
+mod webhooks;

@@ -1,0 +1,51 @@
+//! `benchmark [--scale <factor>] [--rounds <count>] [scenario]...` prints Markdown tables.
+
+mod capture;
+mod latency;
+mod operations;
+mod peers;
+mod report;
+mod scale;
+mod shapes;
+mod stage;
+mod tally;
+mod throughput;
+mod webhooks;
+
+use stage::Stage;
+
+type Scenario = fn(&Stage);
+
+const SCENARIOS: [(&str, Scenario); 12] = [
+    ("bulk", capture::bulk_writes),
+    ("single", capture::single_writes),
+    ("events", throughput::events),
+    ("fanout", throughput::fan_out),
+    ("jobs", throughput::jobs),
+    ("latency", latency::own_writes),
+    ("polling", latency::other_writers),
+    ("webhooks", webhooks::run),
+    ("db", operations::run),
+    ("shapes", shapes::run),
+    ("memory", scale::memory),
+    ("sustained", scale::sustained),
+];
+
+fn main() {
+    let (mut scale, mut rounds, mut chosen) = (1.0, 5, Vec::new());
+    let mut arguments = std::env::args().skip(1);
+    while let Some(argument) = arguments.next() {
+        let mut number = || arguments.next().and_then(|it| it.parse::<f64>().ok()).expect("a number");
+        match argument.as_str() {
+            "--scale" => scale = number(),
+            "--rounds" => rounds = number() as usize,
+            name => chosen.push(*SCENARIOS.iter().find(|(known, _)| *known == name).unwrap_or_else(|| {
+                panic!("`{name}` is not one of {:?}", SCENARIOS.map(|(name, _)| name));
+            })),
+        }
+    }
+    let stage = Stage::new(scale, rounds);
+    for (_, scenario) in if chosen.is_empty() { &SCENARIOS[..] } else { &chosen } {
+        scenario(&stage);
+    }
+}

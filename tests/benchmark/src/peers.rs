@@ -1,0 +1,31 @@
+//! The other job queues, each in a process of its own.
+
+use std::process::{Command, Stdio};
+
+use crate::stage::Stage;
+
+fn numbers(command: &mut Command) -> Vec<f64> {
+    let output = command.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{command:?} failed");
+    String::from_utf8_lossy(&output.stdout).lines().map(|line| line.parse().unwrap()).collect()
+}
+
+pub fn graphile_node(stage: &Stage, mode: &str, tuning: &str, count: usize) -> Vec<f64> {
+    let database = stage.server.database();
+    let mut node = Command::new("node");
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/graphile.js")).args([mode, tuning, &count.to_string()]);
+    node.env_remove("DATABASE_URL").env("PGHOST", stage.server.socket_directory());
+    numbers(node.env("PGUSER", "postgres").env("PGDATABASE", database.name()))
+}
+
+/// Jobs a second.
+pub fn graphile_node_rate(stage: &Stage, tuning: &str, count: usize) -> f64 {
+    count as f64 / graphile_node(stage, "drain", tuning, count)[0]
+}
+
+/// Jobs a second.
+pub fn graphile_rust_rate(stage: &Stage, tuning: &str, count: usize) -> f64 {
+    let database = stage.server.database();
+    let mut peer = Command::new(std::env::current_exe().unwrap().with_file_name("graphile-rust"));
+    count as f64 / numbers(peer.args([database.url(), tuning, &count.to_string()]))[0]
+}

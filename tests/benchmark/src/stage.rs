@@ -1,0 +1,62 @@
+//! The one server that everything runs on, and the orders table.
+
+use protobase::testing::{TestDatabase, TestServer};
+use shop::Order;
+
+const ORDERS: &str = include_str!("../../../examples/shop/migrations/2027-01-01-000000_create_orders/up.sql");
+
+pub struct Stage {
+    pub server: TestServer,
+    pub rounds: usize,
+    scale: f64,
+}
+
+impl Stage {
+    pub fn new(scale: f64, rounds: usize) -> Self {
+        let server = TestServer::with_settings(&[
+            ("fsync", "on"),
+            ("full_page_writes", "on"),
+            ("shared_buffers", "1GB"),
+            ("max_wal_size", "8GB"),
+        ]);
+        let version = server.database().value("select current_setting('server_version')");
+        let cores = std::thread::available_parallelism().unwrap();
+        println!("PostgreSQL {version}, {cores} cores, scale {scale}, medians of {rounds} interleaved rounds");
+        Self { server, rounds, scale }
+    }
+
+    pub fn scaled(&self, count: usize) -> usize {
+        (count as f64 * self.scale) as usize
+    }
+
+    /// With the orders table and nothing that captures it.
+    pub fn bare_orders(&self) -> TestDatabase {
+        let database = self.server.database();
+        database.execute(ORDERS);
+        database
+    }
+
+    /// With `rows` orders from before capture began.
+    pub fn orders(&self, rows: usize, history: bool) -> TestDatabase {
+        let database = self.bare_orders();
+        database.execute(&insert_orders(rows));
+        database.install::<Order>();
+        if !history {
+            database.execute(r#"update changes.resources set descriptor = descriptor || '{"history": false}'"#);
+        }
+        database
+    }
+}
+
+pub fn insert_orders(rows: usize) -> String {
+    format!(
+        "insert into orders (number, total, notes, iban)
+         select 'A-' || n, n % 900, 'leave at the door', 'NL91ABNA0417164300' from generate_series(1, {rows}) n"
+    )
+}
+
+/// Leaves nothing for the server to do in the background.
+pub fn rest(database: &TestDatabase) {
+    database.execute("vacuum analyze");
+    database.execute("checkpoint");
+}

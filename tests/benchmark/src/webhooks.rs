@@ -1,0 +1,85 @@
+//! Signed requests to a receiver on the loopback interface.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use protobase::prelude::*;
+use shop::Order;
+
+use crate::report::{contender, interleave, seconds, table};
+use crate::stage::{Stage, rest};
+use crate::tally::{Tally, drain};
+use crate::throughput::update_orders;
+
+const SECRET: &str = "whsec_cHJvdG9iYXNlIHRlc3RzLCBub3QgYSBzZWNyZXQ=";
+/// About the size of an order's event.
+const BODY: [u8; 540] = [b' '; 540];
+
+/// Returns its URL. It adds up the sequence numbers in the requests' ids.
+fn receiver(tally: Tally, latency: Duration) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/hooks", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let (tally, mut stream) = (tally.clone(), BufReader::new(stream));
+            std::thread::spawn(move || while answer(&mut stream, &tally, latency).is_some() {});
+        }
+    });
+    url
+}
+
+fn answer(stream: &mut BufReader<TcpStream>, tally: &Tally, latency: Duration) -> Option<()> {
+    let (mut length, mut sequence) = (None, None);
+    for line in stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
+        length = length.or_else(|| line.strip_prefix("content-length: ")?.parse().ok());
+        sequence = sequence.or_else(|| line.strip_prefix("webhook-id: ")?.split('_').nth(1)?.parse().ok());
+    }
+    stream.read_exact(&mut vec![0; length?]).ok()?;
+    std::thread::sleep(latency);
+    tally.add(sequence?);
+    stream.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n").ok()
+}
+
+fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration) -> f64 {
+    let (database, tally) = (stage.orders(count, false), Tally::default());
+    let subscription = Subscription::on("hook", Order::UPDATED).concurrency(threads);
+    let subscription = subscription.webhook(receiver(tally.clone(), latency), SECRET);
+    let app = Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
+    update_orders(&database, count, 100);
+    rest(&database);
+    drain(&app, &[tally], count)
+}
+
+/// The same client with no timeout, posting one fixed, unsigned body.
+fn bare(count: usize, threads: usize) -> f64 {
+    let tally = Tally::default();
+    let url = &receiver(tally.clone(), Duration::ZERO);
+    let config = ureq::Agent::config_builder().max_idle_connections(threads).max_idle_connections_per_host(threads);
+    let agent = &config.build().new_agent();
+    let post = |first: usize| {
+        for sequence in (first..=count).step_by(threads) {
+            let request = agent.post(url).header("webhook-id", format!("evt_{sequence}_updated"));
+            request.send(&BODY).unwrap().into_body().read_to_vec().unwrap();
+        }
+    };
+    let took = seconds(|| std::thread::scope(|scope| (1..=threads).for_each(|first| drop(scope.spawn(move || post(first))))));
+    tally.check(count);
+    count as f64 / took
+}
+
+pub fn run(stage: &Stage) {
+    let count = stage.scaled(100_000);
+    let contenders = vec![
+        contender("bare HTTP client pool", || bare(count, 8)),
+        contender("Protobase, from the outbox", || ours(stage, count, 8, Duration::ZERO)),
+    ];
+    table("Webhooks, 8 at a time", "a second", &interleave(stage.rounds, contenders));
+
+    let latency = Duration::from_millis(100);
+    let contenders = vec![
+        contender("concurrency / latency", || 64.0 / latency.as_secs_f64()),
+        contender("Protobase", || ours(stage, 3200, 64, latency)),
+    ];
+    table("To a 100 ms receiver, 64 at a time", "a second", &interleave(stage.rounds, contenders));
+}
