@@ -35,3 +35,13 @@ mod filters_page {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/field-types.md")]
 mod field_types_page {}
+#[doc = include_str!("../../docs/subscriptions.md")]
+mod subscriptions_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/webhooks.md")]
+mod webhooks_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/jobs.md")]
+mod jobs_page {}

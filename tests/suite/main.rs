@@ -4,6 +4,7 @@ mod fields;
 mod filters;
 mod history;
 mod delivery;
+mod history;
 mod jobs;
 mod listeners;
 mod operate;

@@ -216,7 +216,7 @@ impl<'a> Serial<'a> {
             .sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
         .bind::<Text, _>(self.lane.subscriber.lease_name());
         let mut worked = false;
-        let ended = store.pool().get()?.build_transaction().read_committed().run(|conn| {
+        let ended = store.connection()?.build_transaction().read_committed().run(|conn| {
             tag.execute(conn)?;
             work(self, conn).inspect(|()| worked = true)
         });

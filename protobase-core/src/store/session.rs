@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use diesel::connection::SimpleConnection;
 use diesel::dsl::sql;
@@ -11,6 +12,8 @@ use diesel::sql_types::Bool;
 use super::Schemas;
 use crate::error::Result;
 
+const IMPATIENCE: Duration = Duration::from_millis(500);
+
 /// The pool that Protobase works on.
 pub type Pool = r2d2::Pool<ConnectionManager<PgConnection>>;
 /// A connection lent by the [`Pool`].
@@ -22,6 +25,7 @@ pub struct Store {
     pool: Pool,
     schemas: Arc<Schemas>,
     read_committed_by_default: bool,
+    impatient: bool,
 }
 
 impl Store {
@@ -32,7 +36,27 @@ impl Store {
             "current_setting('default_transaction_isolation') = 'read committed'",
         ))
         .get_result(&mut conn)?;
-        Ok(Self { pool, schemas, read_committed_by_default })
+        Ok(Self { pool, schemas, read_committed_by_default, impatient: false })
+    }
+
+    /// For a worker, which tries again by itself and must be able to stop while the database is down.
+    pub fn impatient(&self) -> Self {
+        Self { impatient: true, ..self.clone() }
+    }
+
+    /// Waits for a busy pool. An impatient store does not wait for one that cannot connect.
+    pub fn connection(&self) -> Result<PooledConnection> {
+        let (began, longest) = (Instant::now(), self.pool.connection_timeout());
+        loop {
+            match self.pool.get_timeout(if self.impatient {
+                longest.min(IMPATIENCE)
+            } else {
+                longest
+            }) {
+                Err(_) if began.elapsed() < longest && self.pool.state().connections > 0 => {}
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 
     pub fn pool(&self) -> &Pool {
@@ -50,7 +74,7 @@ impl Store {
 
     /// Runs one statement on a connection from the pool. See [`Store::run_on`].
     pub fn run<T>(&self, statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>) -> Result<T> {
-        self.run_on(&mut *self.pool.get()?, statement)
+        self.run_on(&mut *self.connection()?, statement)
     }
 
     /// Runs one statement at READ COMMITTED: a serializable read of ours could abort a user's write.
@@ -71,7 +95,7 @@ impl Store {
 
     /// Runs several statements in one READ COMMITTED transaction. Not for workers, which can freeze.
     pub fn transaction<T>(&self, work: impl FnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
-        self.pool.get()?.build_transaction().read_committed().run(work)
+        self.connection()?.build_transaction().read_committed().run(work)
     }
 }
 

@@ -44,6 +44,11 @@ const CHORES: &[Chore] = &[
     Chore { name: "pruning the log", every: Duration::from_secs(5), step: prune_log },
     Chore { name: "checking the triggers", every: Duration::from_secs(15), step: check_triggers },
     Chore { name: "pruning history", every: Duration::from_secs(5), step: prune_history },
+    Chore {
+        name: "reading the gauges",
+        every: Duration::from_secs(5),
+        step: super::gauges::update,
+    },
 ];
 
 pub(super) fn run(parts: &Parts) {
@@ -85,7 +90,7 @@ fn prune_log(parts: &Parts) -> Result<bool> {
 fn check_triggers(parts: &Parts) -> Result<bool> {
     let store = &parts.runtime.store;
     let resources: Vec<_> = parts.plan.resources.iter().map(|it| it.descriptor).collect();
-    crate::migrate::watch(&mut *store.pool().get()?, store.schemas(), &resources)?;
+    crate::migrate::watch(&mut *store.connection()?, store.schemas(), &resources)?;
     Ok(false)
 }
 

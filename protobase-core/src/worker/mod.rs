@@ -1,6 +1,7 @@
 //! The threads that dispatch, deliver and run jobs.
 
 mod balance;
+mod gauges;
 mod health;
 mod maintenance;
 mod monitor;
@@ -54,7 +55,7 @@ struct Parts {
 impl Parts {
     fn new(plan: Arc<Plan>) -> Self {
         let Plan { services, settings, clock, .. } = &*plan;
-        let store = services.store.clone();
+        let store = services.store.impatient();
         let runtime = Arc::new(Runtime::new(
             store.clone(),
             clock.clone(),

@@ -75,7 +75,7 @@ impl<'a> Monitor<'a> {
 
     fn step(&mut self, conn: Option<PooledConnection>) -> Result<PooledConnection> {
         let runtime = &self.parts.runtime;
-        let mut conn = conn.map_or_else(|| runtime.store.pool().get(), Ok)?;
+        let mut conn = conn.map_or_else(|| runtime.store.connection(), Ok)?;
         if self.heartbeat_at <= Instant::now() {
             runtime.leases.renew(&mut conn)?;
             self.heartbeat_at = Instant::now() + runtime.leases.duration / 5;

@@ -128,7 +128,7 @@ fn a_delete_and_an_insert_of_one_key_is_an_update() {
 
 #[test]
 fn a_write_through_db_has_its_actor() {
-    use orders::schema::orders::dsl::{orders, status};
+    use protobase_tests::orders::schema::orders::dsl::{orders, status};
     let shop = Shop::open();
     let mut db = shop.app.db().unwrap().acting_as(Actor::new("u_42", ["admin"]));
     diesel::update(orders).set(status.eq(Status::Paid)).execute(&mut db).unwrap();

@@ -24,7 +24,7 @@ fn the_first_retry_waits_five_seconds_or_as_long_as_asked() {
         ("503 Busy\r\nRetry-After: Fri, 01 Jan 2100 00:00:00 GMT", 86_400..=86_400),
     ] {
         let receiver = Receiver::answering(move |_| answer.into());
-        let (_worker, database) = send_one(hook().webhook(receiver.url(), SECRET));
+        let (database, _worker) = send_one(hook().webhook(receiver.url(), SECRET));
         eventually("it waits", || job_states(&database) == ["waiting"]);
         assert!(seconds.contains(&database.value(WAIT).parse().unwrap()), "{answer}");
         assert_eq!(database.value("select max_attempts from jobs.jobs"), "10");
@@ -37,7 +37,7 @@ fn gone_pauses_the_subscription_with_its_backlog_and_retries() {
     let is_back = back.clone();
     let receiver =
         Receiver::answering(move |_| if is_back.is_open() { "200 OK" } else { "410 Gone" }.into());
-    let (worker, database) = send_one(hook().retry(Retry::never()).webhook(receiver.url(), SECRET));
+    let (database, worker) = send_one(hook().retry(Retry::never()).webhook(receiver.url(), SECRET));
     eventually("it pauses", || {
         database.value("select paused from changes.subscriptions") == "true"
     });

@@ -15,17 +15,17 @@ fn hook() -> Subscription<AnyEvent> {
 }
 
 /// Starts a worker and creates item 1.
-fn send_one(subscription: Subscription<AnyEvent>) -> (Worker, TestDatabase) {
+fn send_one(subscription: Subscription<AnyEvent>) -> (TestDatabase, Worker) {
     let database = items::database();
     let app = Protobase::builder(database.pool()).resource::<Item>().subscribe(subscription);
     let worker = app.build().unwrap().start().unwrap();
     database.execute("insert into items values (1)");
-    (worker, database)
+    (database, worker)
 }
 
 /// The error of the first attempt.
 fn error_of(webhook: Webhook) -> String {
-    let (_worker, database) = send_one(hook().retry(Retry::never()).deliver_to(webhook));
+    let (database, _worker) = send_one(hook().retry(Retry::never()).deliver_to(webhook));
     eventually("it fails", || job_states(&database) == ["dead"]);
     database.value("select last_error from jobs.jobs")
 }

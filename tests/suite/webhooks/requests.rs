@@ -60,7 +60,7 @@ fn a_function_gets_the_same_signed_request() {
 #[test]
 fn connections_are_kept_and_bounded_in_a_bulk_write() {
     let receiver = Receiver::answering(|_| "200 OK".into());
-    let (worker, database) = send_one(hook().concurrency(4).webhook(receiver.url(), SECRET));
+    let (database, worker) = send_one(hook().concurrency(4).webhook(receiver.url(), SECRET));
     database.execute("insert into items select generate_series(2, 500)");
     settle(&worker);
     let requests = receiver.seen.all();
@@ -73,7 +73,11 @@ fn https_needs_a_trusted_certificate() {
     let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key =
         rustls::pki_types::PrivateKeyDer::try_from(certified.signing_key.serialize_der()).unwrap();
-    let config = rustls::ServerConfig::builder().with_no_client_auth();
+    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
     let config =
         Arc::new(config.with_single_cert(vec![certified.cert.der().clone()], key).unwrap());
     let receiver = Receiver::over(

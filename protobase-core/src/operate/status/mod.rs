@@ -13,12 +13,13 @@ impl Operator {
     pub fn status(&self) -> Result<Status> {
         let drift =
             crate::migrate::drift(&mut *self.store.pool().get()?, self.store.schemas(), &[])?;
-        Ok(Status { drift, ..self.figures()? })
+        Ok(Status { drift, ..self.figures(true)? })
     }
 
     /// The status without looking for drift.
-    pub(crate) fn figures(&self) -> Result<Status> {
-        fetch(&self.store, self.sql(include_str!("status.sql")))
+    pub(crate) fn figures(&self, count_outbox: bool) -> Result<Status> {
+        let query = self.sql(include_str!("status.sql"));
+        fetch(&self.store, query.bind::<diesel::sql_types::Bool, _>(count_outbox))
     }
 }
 

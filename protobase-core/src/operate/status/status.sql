@@ -38,7 +38,7 @@ select json_build_object(
             'dispatching', holder in (select holder from live where name = 'dispatch'))
         from live where name like 'worker:%' order by acquired_at),
     'outbox', (
-        select json_build_object('rows', count(*), 'oldest', min(dispatch_after)) from {changes}.outbox),
+        select json_build_object('rows', count(*), 'oldest', min(dispatch_after)) from {changes}.outbox where $1),
     'log', json_build_object(
         'first', (select first from {changes}.log order by last limit 1),
         'last', (select sequence from head),
