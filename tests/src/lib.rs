@@ -8,40 +8,23 @@ pub mod orders;
 pub mod receiver;
 pub mod waiting;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/listeners.md")]
-mod listeners_page {}
+macro_rules! pages {
+    ($($module:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $module {}
+    )*};
+}
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/history.md")]
-mod history_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/operations.md")]
-mod operations_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/testing.md")]
-mod testing_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/events.md")]
-mod events_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/filters.md")]
-mod filters_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/field-types.md")]
-mod field_types_page {}
-#[doc = include_str!("../../docs/subscriptions.md")]
-mod subscriptions_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/webhooks.md")]
-mod webhooks_page {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/jobs.md")]
-mod jobs_page {}
+pages! {
+    events_page: "docs/events.md",
+    field_types_page: "docs/field-types.md",
+    filters_page: "docs/filters.md",
+    history_page: "docs/history.md",
+    jobs_page: "docs/jobs.md",
+    listeners_page: "docs/listeners.md",
+    operations_page: "docs/operations.md",
+    subscriptions_page: "docs/subscriptions.md",
+    testing_page: "docs/testing.md",
+    webhooks_page: "docs/webhooks.md",
+}

@@ -1,9 +1,8 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
+mod delivery;
 mod fields;
 mod filters;
-mod history;
-mod delivery;
 mod history;
 mod jobs;
 mod listeners;
