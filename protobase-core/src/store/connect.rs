@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use diesel::connection::CacheSize;
 use diesel::prelude::*;
-use diesel::r2d2::{ConnectionManager, NopErrorHandler};
+use diesel::r2d2::{self, ConnectionManager, CustomizeConnection, NopErrorHandler};
 
 use super::Pool;
 use crate::error::{Error, Result};
@@ -25,8 +26,20 @@ pub fn pool(url: &str, size: u32) -> Result<Pool> {
         .max_size(size.max(1))
         .min_idle(Some(0))
         .connection_timeout(Duration::from_secs(15))
+        .connection_customizer(Box::new(NoStatementCache))
         .error_handler(Box::new(NopErrorHandler))
         .build_unchecked(ConnectionManager::new(with_timeout(url))))
+}
+
+/// The URL may be PgBouncer's, where even the pool's own ping would fail as a named statement.
+#[derive(Debug)]
+struct NoStatementCache;
+
+impl CustomizeConnection<PgConnection, r2d2::Error> for NoStatementCache {
+    fn on_acquire(&self, conn: &mut PgConnection) -> Result<(), r2d2::Error> {
+        conn.set_prepared_statement_cache_size(CacheSize::Disabled);
+        Ok(())
+    }
 }
 
 /// The same server and options, with another database.

@@ -43,7 +43,10 @@ fn holds_when_the_transaction_that_started_first_commits_last() {
     let worker = bank.worker();
     bank.execute("insert into accounts (id) values (1)");
     let mut slow = bank.connect();
-    slow.batch_execute("begin; insert into accounts (id) values (2)").unwrap();
+    slow.batch_execute(
+        "begin isolation level read committed; insert into accounts (id) values (2)",
+    )
+    .unwrap();
     bank.execute("update accounts set balance = 1 where id = 1");
     let between = bank.now();
     slow.batch_execute("update accounts set balance = 2 where id = 1; commit").unwrap();

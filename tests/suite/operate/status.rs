@@ -46,6 +46,17 @@ fn reports_backlog_errors_and_what_pins_the_log() {
 }
 
 #[test]
+fn leaves_no_named_statement_for_pgbouncer_to_trip_over() {
+    let bank = Bank::open();
+    let pool = protobase::__private::connect::pool(bank.url(), 1).unwrap();
+    let operator = protobase::operate::Operator::new(pool.clone()).unwrap();
+    operator.status().unwrap();
+    operator.history().record("accounts", &["1"]).load().unwrap();
+    let named = diesel::sql_query("select from pg_prepared_statements");
+    assert_eq!(diesel::RunQueryDsl::execute(named, &mut pool.get().unwrap()).unwrap(), 0);
+}
+
+#[test]
 fn reports_drift_and_jobs_that_nobody_runs() {
     let bank = Bank::open();
     let _worker = bank.worker();
