@@ -2,8 +2,5 @@
 
 #[test]
 fn each_mistake_is_one_clear_error() {
-    let cases = trybuild::TestCases::new();
-    for folder in ["events", "field", "filter", "model"] {
-        cases.compile_fail(format!("compile_errors/{folder}/*.rs"));
-    }
+    trybuild::TestCases::new().compile_fail("compile_errors/*/*.rs");
 }
