@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::Visibility;
+
 use syn::ext::IdentExt;
 
 use super::Model;
@@ -108,14 +108,10 @@ fn key_map(record: &Record<'_>) -> TokenStream {
             _ => (quote!(::core::primitive::bool), quote!(::protobase::__private::Plain)),
         };
         let part = quote!(::protobase::__private::KeyPart<#ty, #codec, #at>);
-        if matches!(member.syntax.vis, Visibility::Public(_)) {
-            quote!(impl ::protobase::__private::FieldFor<#column> for #model { type Field = #part; })
-        } else {
-            // Its type may be less visible than the model, and only a bound may name such a type.
-            quote! {
-                impl<__Part> ::protobase::__private::FieldFor<#column> for #model
-                where #part: ::protobase::__private::Itself<Type = __Part> { type Field = __Part; }
-            }
+        // The field's type may be less visible than the model, and only a bound may name such a type.
+        quote! {
+            impl<__Part> ::protobase::__private::FieldFor<#column> for #model
+            where #part: ::protobase::__private::Itself<Type = __Part> { type Field = __Part; }
         }
     };
     record.members.iter().enumerate().filter(|(_, member)| member.has_column()).map(entry).collect()

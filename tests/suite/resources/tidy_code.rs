@@ -16,7 +16,7 @@ use protobase::Resource as _;
 mod schema {
     diesel::table! {
         notes (id) {
-            id -> Int4,
+            id -> Int8,
             record -> Text,
             value -> Int8,
             now -> Date,
@@ -51,12 +51,12 @@ pub mod hostile {
     )]
     struct Private(i64);
 
-    /// A mood.
+    /// Less visible than its public field.
     #[derive(
         ::core::fmt::Debug, ::core::clone::Clone, ::core::cmp::PartialEq, ::protobase::Field,
     )]
     #[field(integer)]
-    pub enum Mood {
+    pub(crate) enum Mood {
         /// Low.
         Low = -1,
         /// High.
@@ -74,8 +74,7 @@ pub mod hostile {
     )]
     #[allow(dead_code)]
     pub struct Note {
-        /// Its key.
-        pub id: i32,
+        id: Private,
         pub(crate) record: ::std::string::String,
         value: Private,
         #[resource(default = "2030-01-31")]
