@@ -1,0 +1,23 @@
+//! Capture and migrations. What depends on the triggers runs against both of their forms.
+
+/// Declares each function as two tests, one per form.
+macro_rules! in_both_forms {
+    ($($test:ident),* $(,)?) => {
+        mod rows {
+            $(#[test] fn $test() { super::$test(crate::capture::rig::Form::Rows) })*
+        }
+        mod statements {
+            $(#[test] fn $test() { super::$test(crate::capture::rig::Form::Statements) })*
+        }
+    };
+}
+
+mod backfill;
+mod drift;
+mod partitions;
+mod planning;
+mod rig;
+mod scrub;
+mod values;
+mod writers;
+mod writes;
