@@ -28,3 +28,7 @@ pages! {
     testing_page: "docs/testing.md",
     webhooks_page: "docs/webhooks.md",
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/migrations.md")]
+mod migrations_page {}

@@ -1,5 +1,7 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
+mod projects;
+mod capture;
 mod delivery;
 mod fields;
 mod filters;

@@ -15,6 +15,7 @@ pub struct Column {
     /// The schema of that type, which is also where its operators are.
     pub base_schema: String,
     pub array: bool,
+    pub domain: bool,
     /// Whether values are cast to text before they become JSON.
     pub as_text: bool,
     /// The numbers in `numeric(12, 2)`. Kept for key columns only.
@@ -49,23 +50,8 @@ impl Column {
         format!("{row}.{}", quote::identifier(&self.name))
     }
 
-    /// The name of its type, when that is built in and no array.
+    /// Its [`base`](Self::base), when it has exactly that type.
     pub fn scalar(&self) -> Option<&str> {
-        (self.declared.schema == "pg_catalog" && !self.array).then_some(&self.declared.name)
-    }
-}
-
-#[cfg(test)]
-impl Column {
-    pub fn builtin(name: &str, type_name: &str) -> Self {
-        Self {
-            name: name.into(),
-            declared: TypeName { schema: "pg_catalog".into(), name: type_name.into() },
-            base: Some(type_name.into()),
-            base_schema: "pg_catalog".into(),
-            array: false,
-            as_text: type_name.starts_with("json"),
-            modifiers: Vec::new(),
-        }
+        self.base.as_deref().filter(|_| !self.array && !self.domain)
     }
 }

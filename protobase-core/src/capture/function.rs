@@ -20,19 +20,22 @@ const MANY_PAIRS: &str = "(select row_number() over () as {position}, {columns} 
 pub fn render(capture: &Capture, schemas: &Schemas) -> String {
     let writer = Writer::new(capture, schemas);
     let (old, new) = (writer.old, writer.new);
-    let one_pair = writer.from(&[old, new]);
+    let one_pair = writer.tables(&[old, new]);
     let block = |sql: String| indent(&sql, 8);
     let body = fill(
         &schemas.render(TEMPLATE),
         &[
             ("capture_setting", &quote::literal(&format!("{}.capture", schemas.changes()))),
             ("chain_setting", &quote::literal(&names::chain_setting(schemas, &capture.resource))),
+            ("actor_setting", &quote::literal(&format!("{}.actor", schemas.changes()))),
+            ("shape", &quote::literal(&writer.shape)),
+            ("role", DATABASE_ROLE),
             ("count_new", &indent(&writer.count(new), 12)),
             ("count_old", &indent(&writer.count(old), 12)),
             ("update_one", &block(writer.update(&one_pair))),
             ("moved_one", &block(writer.moved(&one_pair))),
-            ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.from(&[new])))),
-            ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.from(&[old])))),
+            ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), ""))),
+            ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), ""))),
             ("update_many", &indent(&writer.update_many(), 4)),
             ("listing", &quote::literal(&writer.listing())),
         ],
@@ -64,6 +67,11 @@ pub fn indent(sql: &str, spaces: usize) -> String {
     indented
 }
 
+fn from<const N: usize>(tables: &[String], images: [String; N]) -> String {
+    let items = [tables, &images].concat();
+    if items.is_empty() { String::new() } else { format!("\nfrom {}", items.join(",\n    ")) }
+}
+
 struct Writer<'a> {
     capture: &'a Capture,
     schemas: &'a Schemas,
@@ -82,19 +90,18 @@ impl<'a> Writer<'a> {
         Self { capture, schemas, old, new, shape }
     }
 
-    fn from(&self, rows: &[&str]) -> String {
-        if self.capture.form == Form::Rows {
-            return String::new();
-        }
+    /// Where these rows come from. OLD and NEW need no table.
+    fn tables(&self, rows: &[&str]) -> Vec<String> {
         let table = |row: &&str| if *row == self.old { "old_rows o" } else { "new_rows n" };
-        format!("\nfrom {}", rows.iter().map(table).collect::<Vec<_>>().join(", "))
+        let rows = rows.iter().filter(|_| self.capture.form == Form::Statements);
+        rows.map(table).map(String::from).collect()
     }
 
     /// Sets `total`, or fails if the table no longer fits the generated statements.
     fn count(&self, row: &str) -> String {
         let guard = guard(self.capture, row);
         if self.capture.form == Form::Statements {
-            return format!("select count(*) into total{}\nwhere {guard};", self.from(&[row]));
+            return format!("select count(*) into total{}\nwhere {guard};", from(&self.tables(&[row]), []));
         }
         // A cached plan notices that a field of OLD or NEW was retyped only when it reads the field.
         let reads: Vec<_> =
@@ -104,30 +111,20 @@ impl<'a> Writer<'a> {
 
     /// `insert … select`, with what all rows of a call have in common.
     fn append(&self, op: &str, columns: &str, rest: &str) -> String {
-        let head = "insert into {changes}.outbox\n    \
-            (stretch, quiet, actor, database_role, resource, op, {columns})\n\
-            select hashtextextended(left(chain, 8) || {shape}, 0), mode is not distinct from 'quiet',\n    \
-            nullif(current_setting({actor_setting}, true), ''),\n    \
-            {role}, {resource}, '{op}',\n    {rest};";
-        fill(
-            &self.schemas.render(head),
-            &[
-                ("columns", columns),
-                ("shape", &quote::literal(&self.shape)),
-                ("actor_setting", &quote::literal(&format!("{}.actor", self.schemas.changes()))),
-                ("role", DATABASE_ROLE),
-                ("resource", &quote::literal(&self.capture.resource)),
-                ("op", op),
-                ("rest", rest),
-            ],
+        format!(
+            "{} (stretch, quiet, actor, database_role, resource, op,\n    {columns})\n\
+             select stretch, mode is not distinct from 'quiet', actor, role, {}, '{op}',\n    {rest};",
+            self.schemas.render("insert into {changes}.outbox"),
+            quote::literal(&self.capture.resource),
         )
     }
 
-    fn whole_rows(&self, op: &str, side: &str, row: &str, from: &str) -> String {
+    fn whole_rows(&self, op: &str, side: &str, row: &str, tables: &[String], filter: &str) -> String {
         let key = key(&self.capture.key, row);
-        let values = [&*key, &image(self.capture, row), &digests(self.capture, row, &key)];
-        let values = indent(&values.join(",\n"), 4);
-        self.append(op, &format!("key, {side}, {side}_digests"), &format!("{values}{from}"))
+        let (image, source) = image(self.capture, row);
+        let values = [&*key, &image, &digests(self.capture, row, &key)].join(",\n");
+        let rest = format!("{}{}{filter}", indent(&values, 4), from(tables, [source]));
+        self.append(op, &format!("key, {side}, {side}_digests"), &rest)
     }
 
     fn any_differs<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
@@ -140,9 +137,10 @@ impl<'a> Writer<'a> {
     }
 
     /// The pairs that keep their key and change a field.
-    fn update(&self, pairs: &str) -> String {
+    fn update(&self, pairs: &[String]) -> String {
         let Self { capture, old, new, .. } = *self;
         let key = key(&capture.key, new);
+        let [(before, old_source), (after, new_source)] = [old, new].map(|row| image(capture, row));
         let changed: Vec<_> = self
             .other_than_key()
             .map(|c| {
@@ -151,8 +149,8 @@ impl<'a> Writer<'a> {
             .collect();
         let values = [
             format!("{key} as key"),
-            format!("{} as before", image(capture, old)),
-            format!("{} as after", image(capture, new)),
+            format!("{before} as before"),
+            format!("{after} as after"),
             format!("{} as digests", digests(capture, old, &key)),
             format!(
                 "case when {} then {} end as new_digests",
@@ -166,8 +164,9 @@ impl<'a> Writer<'a> {
         ];
         // `offset 0` keeps the planner from computing the old digests twice.
         let pairs = format!(
-            "select {}{pairs}\nwhere not {}\nand {}\noffset 0",
+            "select {}{}\nwhere not {}\nand {}\noffset 0",
             indent(&values.join(",\n"), 4),
+            from(pairs, [old_source, new_source]),
             self.any_differs(&capture.key),
             self.any_differs(self.other_than_key()),
         );
@@ -183,16 +182,15 @@ impl<'a> Writer<'a> {
     }
 
     /// The pairs whose key changed, as a DELETE and an INSERT.
-    fn moved(&self, pairs: &str) -> String {
-        let moved = self.any_differs(&self.capture.key);
-        let both = |from: &str| {
-            let delete = self.whole_rows("DELETE", "old", self.old, from);
-            format!("{delete}\n{}", self.whole_rows("INSERT", "new", self.new, from))
-        };
+    fn moved(&self, pairs: &[String]) -> String {
+        let filter = format!("\nwhere {}", self.any_differs(&self.capture.key));
+        let delete = self.whole_rows("DELETE", "old", self.old, pairs, &filter);
+        let insert = self.whole_rows("INSERT", "new", self.new, pairs, &filter);
         // Most updates that get here changed no field, so they should not start two inserts.
         format!(
-            "if exists (select{pairs}\nwhere {moved}) then\n    {}\nend if;",
-            indent(&both(&format!("{pairs}\nwhere {moved}")), 4)
+            "if exists (select{}) then\n    {}\nend if;",
+            indent(&format!("{}{filter}", from(pairs, [])), 4),
+            indent(&format!("{delete}\n{insert}"), 4)
         )
     }
 
@@ -207,7 +205,7 @@ impl<'a> Writer<'a> {
         }
         let columns: Vec<_> = self.capture.columns().map(|c| c.of("r")).collect();
         let pairs = fill(MANY_PAIRS, &[("position", &position), ("columns", &columns.join(", "))]);
-        let pairs = format!("\nfrom {pairs}");
+        let pairs = [pairs];
         let branch = format!(
             "{}\nget diagnostics written = row_count;\nif written = total then\n    return null;\nend if;\n{}",
             self.update(&pairs),

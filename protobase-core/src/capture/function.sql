@@ -6,6 +6,9 @@ declare
         nullif(current_setting({chain_setting}, true), ''),
         set_config({chain_setting}, gen_random_uuid()::text, true));
     salt text := substr(chain, 9);
+    stretch bigint := hashtextextended(left(chain, 8) || {shape}, 0);
+    actor text := nullif(current_setting({actor_setting}, true), '');
+    role text := {role};
     total bigint;
     written bigint;
     statement text;

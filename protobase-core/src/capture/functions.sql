@@ -11,6 +11,13 @@ begin
         from (
 {columns}
         ) c
+        -- A sensitive column stays hidden when it takes the name of a visible one.
+        where not exists (
+            select from {changes}.resources r
+            join pg_attribute a on a.attrelid = r.relation and a.attnum = any (r.sensitive_places)
+            where r.name = listing ->> 'resource' and a.attname = c.name
+                and (r.relation = reading.relation or r.relation in (select pg_partition_ancestors(reading.relation)))
+                and not listing -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', c.name)))
     ), listed as (
         select part, l.place, l.item ->> 'name' as name, l.item -> 'declared' as declared
         from unnest(array['key', 'visible', 'sensitive']) part,

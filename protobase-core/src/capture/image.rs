@@ -47,28 +47,32 @@ fn depends_on(column: &Column, setting: &str, as_text: bool) -> bool {
 
 /// The image value of `expression`, which has the column's type, as text.
 pub fn value(column: &Column, expression: &str) -> String {
-    let x = expression;
-    // `to_json` looks the type up on every call, which is most of its cost for a short value.
-    let json = match column.scalar() {
-        Some("int2" | "int4" | "int8" | "bool") => format!("{x}::text"),
-        Some("uuid") => format!("'\"' || {x}::text || '\"'"),
-        Some("numeric") => {
-            format!("case when scale({x}) is null then to_json({x})::text else {x}::text end")
-        }
-        _ if column.as_text && column.array => format!("to_json({x}::text[])::text"),
-        _ if column.as_text => format!("to_json({x}::text)::text"),
-        _ => format!("to_json({x})::text"),
-    };
-    format!("coalesce({json}, 'null')")
+    format!("coalesce(to_json({expression}{})::text, 'null')", cast(column))
 }
 
-pub fn image(capture: &Capture, row: &str) -> String {
-    let members = capture.visible.iter().map(|c| (member(c), value(c, &c.of(row))));
-    enclose('{', members, "}")
+fn cast(column: &Column) -> &'static str {
+    match column {
+        Column { as_text: false, .. } => "",
+        Column { array: true, .. } => "::text[]",
+        _ => "::text",
+    }
+}
+
+/// The image of `row`, and the item that it needs in the `from` list. PostgreSQL sets up each
+/// function call anew for every write, so one call for the row beats one per column.
+pub fn image(capture: &Capture, row: &str) -> (String, String) {
+    let item = |column: &Column| format!("{}{}", column.of(row), cast(column));
+    let items: Vec<_> = capture.visible.iter().map(item).collect();
+    let source = format!("lateral (select {}) {row}_image", items.join(", "));
+    (format!("row_to_json({row}_image.*)::text"), source)
 }
 
 pub fn key(key: &[Column], row: &str) -> String {
-    enclose('[', key.iter().map(|c| (String::new(), value(c, &c.of(row)))), "]")
+    let part = |column: &Column| match column.scalar() {
+        Some("int2" | "int4" | "int8") => column.of(row),
+        _ => value(column, &column.of(row)),
+    };
+    enclose('[', key.iter().map(|column| (String::new(), part(column))), "]")
 }
 
 /// Each digest covers the salt, key and column, so no two can be compared to learn about a value.
@@ -93,10 +97,10 @@ pub fn differs(column: &Column, old: &str, new: &str) -> String {
     match column.scalar() {
         Some(
             "int2" | "int4" | "int8" | "bool" | "uuid" | "bytea" | "date" | "time" | "timestamp"
-            | "timestamptz",
+            | "timestamptz" | "enum",
         ) => format!("{a} is distinct from {b}"),
         Some("text" | "varchar") => {
-            format!("{a} collate \"C\" is distinct from {b} collate \"C\"")
+            format!("{a} is distinct from {b} collate \"C\"")
         }
         Some("numeric") => format!("({a}, scale({a})) is distinct from ({b}, scale({b}))"),
         _ => format!("record_image_ne(row({a}), row({b}))"),
@@ -108,7 +112,7 @@ pub fn differs(column: &Column, old: &str, new: &str) -> String {
 pub fn guard(capture: &Capture, row: &str) -> String {
     let checks = capture.columns().map(|column| {
         let (x, declared) = (column.of(row), column.declared.sql());
-        if column.array && column.declared.name.starts_with('_') {
+        if column.array && !column.domain {
             format!("array[{x}] = null::{declared} and {x}[1] is null")
         } else {
             format!("array_fill({x}, null) = null::{declared}[]")

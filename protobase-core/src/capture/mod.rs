@@ -12,7 +12,7 @@ pub mod trigger;
 
 use serde::{Deserialize, Serialize};
 
-pub use column::{COLUMNS, Column, TypeName};
+pub use column::{COLUMNS, Column};
 pub use image::value;
 pub use stored::pinned;
 pub use template::{fill, fingerprint};

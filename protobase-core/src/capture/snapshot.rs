@@ -49,15 +49,15 @@ pub(super) fn render(capture: &Capture, schemas: &Schemas) -> String {
     let resource = quote::literal(&capture.resource);
     let beyond_previous = compare(&capture.key, ">", "previous");
     let up_to_final = compare(&capture.key, "<=", "final");
+    let (image, source) = image::image(capture, "r");
     // The lock makes the outbox's order that of concurrent commits to the same record.
     let append = |range: &str| {
         let sql = format!(
             "{} (database_role, resource, op, audience, key, new)\n\
-             select {DATABASE_ROLE}, {resource}, 'SNAPSHOT', audience,\n    {},\n    {}\n\
-             from (select * from {} r where {range} order by {} for share) r;",
+             select {DATABASE_ROLE}, {resource}, 'SNAPSHOT', audience,\n    {}, {image}\n\
+             from (select * from {} r where {range} order by {} for share) r,\n    {source};",
             schemas.render("insert into {changes}.outbox"),
             indent(&image::key(&capture.key, "r"), 4),
-            indent(&image::image(capture, "r"), 4),
             capture.relation(),
             key_columns(""),
         );

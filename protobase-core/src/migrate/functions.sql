@@ -81,11 +81,15 @@ $$;
 create or replace function {changes}.register(
     descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
-    insert into {changes}.resources as r (name, descriptor, captured, capture, fingerprint, seal)
-    values (descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, {changes}.seal(functions))
+    insert into {changes}.resources as r (name, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
+    select descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, {changes}.seal(functions),
+        t.oid, array(select attnum from pg_attribute where attrelid = t.oid
+            and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
+    from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)
     on conflict (name) do update
     set descriptor = excluded.descriptor, captured = excluded.captured, capture = excluded.capture,
         fingerprint = excluded.fingerprint, seal = excluded.seal,
+        relation = excluded.relation, sensitive_places = excluded.sensitive_places,
         (unscrubbed, unscrubbed_tenant) = (
             select coalesce(array_agg(distinct hidden), '{}'),
                 coalesce(bool_or(r.unscrubbed_tenant or hidden = r.descriptor ->> 'tenant'), false)

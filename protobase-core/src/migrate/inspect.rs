@@ -17,6 +17,8 @@ const CATALOG: &str = "(select to_jsonb(p) || jsonb_build_object('resources', \
     (select coalesce(jsonb_object_agg(r.name, r), '{}') from {changes}.resources r)) \
     from {changes}.protobase_changes p)";
 
+const JOBS_FORMAT: &str = "(select format from {jobs}.protobase_jobs)";
+
 /// Reads what planning a migration for these resources needs.
 pub fn inspect(
     conn: &mut PgConnection,
@@ -76,7 +78,7 @@ fn read(
             ("seals", SEALS),
             ("columns", capture::COLUMNS),
             ("catalog", if changes.is_some() { CATALOG } else { "null" }),
-            ("has_jobs", &jobs.is_some().to_string()),
+            ("jobs_format", if jobs.is_some() { JOBS_FORMAT } else { "null" }),
         ],
     );
     let tables: Vec<_> = resources.iter().map(|resource| resource.table.as_str()).collect();
@@ -85,13 +87,13 @@ fn read(
         .bind::<Bool, _>(in_full)
         .get_result::<Json>(conn)?
         .parse()?;
-    match &database.catalog {
-        Some(catalog) if catalog.format != schema::FORMAT => Err(Error::Stored(format!(
-            "the database is in format {}, and this build reads format {}: upgrade Protobase",
-            catalog.format,
+    let formats = [database.catalog.as_ref().map(|catalog| catalog.format), database.jobs_format];
+    match formats.into_iter().flatten().find(|format| *format != schema::FORMAT) {
+        Some(format) => Err(Error::Stored(format!(
+            "the database is in format {format}, and this build reads format {}: upgrade Protobase",
             schema::FORMAT
         ))),
-        _ => Ok(database),
+        None => Ok(database),
     }
 }
 

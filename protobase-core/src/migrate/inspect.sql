@@ -24,7 +24,7 @@ with functions as (
 )
 select json_build_object(
     'catalog', {catalog},
-    'has_jobs', {has_jobs},
+    'jobs_format', {jobs_format},
     'functions', array(
         select json_build_object('name', name, 'generated', generated, 'seal', seal,
             'definition', case when $2 then pg_get_functiondef(oid) else '' end)

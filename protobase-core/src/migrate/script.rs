@@ -50,7 +50,7 @@ pub fn schemas_up(schemas: &Schemas) -> String {
 
 pub fn schemas_down(schemas: &Schemas, database: &Database) -> String {
     let Some(catalog) = &database.catalog else {
-        let jobs = if database.has_jobs { "" } else { "drop schema {jobs} cascade;\n" };
+        let jobs = if database.has_jobs() { "" } else { "drop schema {jobs} cascade;\n" };
         return schemas.render(&format!("drop schema {{changes}} cascade;\n{jobs}"));
     };
     if catalog.editions.last() == Some(&edition()) {

@@ -12,7 +12,8 @@ use crate::resource::Descriptor;
 pub struct Database {
     /// `None` while the changes schema is missing.
     pub(super) catalog: Option<Catalog>,
-    pub(super) has_jobs: bool,
+    /// `None` while the jobs schema is missing.
+    pub(super) jobs_format: Option<i32>,
     /// The resources' tables, and every table that has a trigger of ours.
     pub(super) tables: Vec<Table>,
     /// Those of both schemas.
@@ -101,6 +102,10 @@ pub struct Function {
 }
 
 impl Database {
+    pub(super) fn has_jobs(&self) -> bool {
+        self.jobs_format.is_some()
+    }
+
     pub(super) fn stored(&self, resource: &str) -> Option<&Stored> {
         self.catalog.as_ref()?.resources.get(resource)
     }

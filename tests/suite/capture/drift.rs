@@ -23,6 +23,7 @@ fn refusal(db: &TestDatabase) -> String {
 fn writes_survive_changed_columns(form: Form) {
     for (alteration, drift, image) in [
         ("rename secret to renamed", "`secret` was renamed or dropped", r#"{"id":3,"n":3}"#),
+        ("rename n to m; alter table t rename secret to n", "`secret` was renamed", r#"{"id":3}"#),
         ("drop secret", "`secret` was renamed or dropped", r#"{"id":3,"n":3}"#),
         ("rename n to m", "`n` was renamed or dropped", r#"{"id":3}"#),
         ("rename id to number", "`id` was renamed or dropped", r#"{"id":3,"n":3}"#),
@@ -47,7 +48,11 @@ fn writes_survive_changed_columns(form: Form) {
         rig.execute("truncate t");
         assert!(rig.drift(&[]).contains(drift), "{}", rig.drift(&[]));
         assert!(!rig.everything_stored().contains("PLANTED"));
-        assert_eq!(rig.history(), [format!("create {image}"), format!("delete {image}")], "{alteration}");
+        assert_eq!(
+            rig.history(),
+            [format!("create {image}"), format!("delete {image}")],
+            "{alteration}"
+        );
     }
 }
 
@@ -92,11 +97,15 @@ fn startup_accepts_triggers_that_capture_more_unless_it_is_sensitive() {
     db.execute(ITEMS);
     assert!(refusal(&db).contains("schema are missing"));
     let rig = Rig::on(db, Form::Statements);
-    let with = |columns: &[&str]| Descriptor { events: item().events, ..resource("items", columns) };
+    let with =
+        |columns: &[&str]| Descriptor { events: item().events, ..resource("items", columns) };
     for (installed, expected) in [
         (vec![], "has no triggers"),
         (vec![with(&["id", "!secret"])], "`name` is not captured"),
-        (vec![with(&["id", "name", "secret"])], "`secret` is sensitive, but its values are captured"),
+        (
+            vec![with(&["id", "name", "secret"])],
+            "`secret` is sensitive, but its values are captured",
+        ),
         (vec![Descriptor { history: false, ..item() }], "history"),
     ] {
         rig.install(&installed).unwrap();

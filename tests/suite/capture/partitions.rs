@@ -23,11 +23,19 @@ fn partitioned(form: Form) -> Rig {
 
 fn every_route_gives_one_change(form: Form) {
     let rig = partitioned(form);
-    rig.execute("insert into items values (1, 'a'); insert into middle (id, name) values (11, 'b')");
+    rig.execute(
+        "insert into items values (1, 'a'); insert into middle (id, name) values (11, 'b')",
+    );
     rig.execute("insert into late values (21, 'c'); update lowest set name = 'x'");
     rig.execute("update items set id = 22 where id = 11");
-    let expected =
-        ["create 1 >a", "update 1 a>x name", "create 11 >b", "delete 11 b>", "create 21 >c", "create 22 >b"];
+    let expected = [
+        "create 1 >a",
+        "update 1 a>x name",
+        "create 11 >b",
+        "delete 11 b>",
+        "create 21 >c",
+        "create 22 >b",
+    ];
     assert_eq!(rig.events(), expected);
 }
 

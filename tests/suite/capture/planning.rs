@@ -19,14 +19,35 @@ fn installed(rig: &Rig) -> Vec<String> {
 fn each_change_has_its_migration_and_down_undoes_it(form: Form) {
     let rig = Rig::items(form);
     let before = installed(&rig);
-    let items = |columns: &[&str]| vec![Descriptor { events: item().events, ..resource("items", columns) }];
+    let items =
+        |columns: &[&str]| vec![Descriptor { events: item().events, ..resource("items", columns) }];
     for (resources, reason, names) in [
-        (items(&["id", "name", "!secret", "other"]), "`other` is a new field", "protobase_triggers"),
+        (
+            items(&["id", "name", "!secret", "other"]),
+            "`other` is a new field",
+            "protobase_triggers",
+        ),
         (items(&["id", "!secret"]), "`name` is no longer a field", "protobase_triggers"),
-        (items(&["id", "!name", "!secret"]), "`name` became sensitive", "protobase_triggers protobase_scrub"),
-        (vec![Descriptor { history: false, ..item() }], "its declaration changed", "protobase_triggers"),
-        (vec![Descriptor { replica: true, ..item() }], "its declaration changed", "protobase_triggers"),
-        (vec![Descriptor { name: "goods".into(), ..item() }], "goods: the table", "protobase_triggers"),
+        (
+            items(&["id", "!name", "!secret"]),
+            "`name` became sensitive",
+            "protobase_triggers protobase_scrub",
+        ),
+        (
+            vec![Descriptor { history: false, ..item() }],
+            "its declaration changed",
+            "protobase_triggers",
+        ),
+        (
+            vec![Descriptor { replica: true, ..item() }],
+            "its declaration changed",
+            "protobase_triggers",
+        ),
+        (
+            vec![Descriptor { name: "goods".into(), ..item() }],
+            "goods: the table",
+            "protobase_triggers",
+        ),
         (vec![], "needs no triggers any more", "protobase_triggers"),
     ] {
         let plan = rig.plan(&resources);
@@ -49,7 +70,10 @@ fn the_first_migrations_can_be_undone_and_repeated() {
     let migrations = rig.plan(&[item()]).migrations;
     migrations.iter().chain(&migrations).for_each(|migration| rig.execute(&migration.up));
     migrations.iter().rev().for_each(|migration| rig.execute(&migration.down));
-    assert_eq!(rig.value("select count(*) from pg_namespace where nspname in ('changes', 'jobs')"), "0");
+    assert_eq!(
+        rig.value("select count(*) from pg_namespace where nspname in ('changes', 'jobs')"),
+        "0"
+    );
     assert_eq!(rig.value("select count(*) from pg_trigger"), "0");
 }
 
@@ -87,7 +111,8 @@ fn a_new_field_gets_a_value_for_older_images() {
         "alter table items add price numeric(5, 2) not null default 1, add tags text[] default '{a}',
          add since timestamptz not null default now(), add data jsonb default '{}'",
     );
-    let mut grown = resource("items", &["id", "name", "!secret", "price", "tags", "data", "other", "since"]);
+    let mut grown =
+        resource("items", &["id", "name", "!secret", "price", "tags", "data", "other", "since"]);
     grown.fields[7].nullable = false;
     let refusal = rig.install(&[grown.clone()]).unwrap_err().to_string();
     assert!(refusal.contains("`since`") && refusal.contains("#[resource(default"), "{refusal}");
@@ -104,11 +129,19 @@ fn a_new_field_gets_a_value_for_older_images() {
 fn the_schemas_can_have_other_names_but_keep_them() {
     let db = TestDatabase::new();
     db.execute(&format!("{ITEMS}; create schema changes"));
-    let install = |schemas| private::install(&mut db.connect(), &schemas, &[item()]).map_err(|e| e.to_string());
+    let install = |schemas| {
+        private::install(&mut db.connect(), &schemas, &[item()]).map_err(|e| e.to_string())
+    };
     assert!(install(Schemas::default()).unwrap_err().contains("is not Protobase's"));
     install(Schemas::new("user", "order").unwrap()).unwrap();
-    assert!(install(Schemas::new("user", "jobs").unwrap()).unwrap_err().contains("jobs-schema = \"order\""));
-    db.execute("select set_config('user.actor', '{\"id\":\"u\"}', true); insert into items values (1)");
+    assert!(
+        install(Schemas::new("user", "jobs").unwrap())
+            .unwrap_err()
+            .contains("jobs-schema = \"order\"")
+    );
+    db.execute(
+        "select set_config('user.actor', '{\"id\":\"u\"}', true); insert into items values (1)",
+    );
     db.execute("truncate items");
     drain(&Protobase::builder(db.pool()).resource::<Item>().build().unwrap());
     assert_eq!(db.column("select actor_id from \"user\".history order by sequence"), ["u", "NULL"]);
@@ -119,7 +152,8 @@ fn another_projects_resources_are_left_alone() {
     let rig = Rig::items(Form::Statements);
     let schemas = Schemas::default();
     let database = private::inspect(&mut rig.connect(), &schemas, &[]).unwrap();
-    let count = |lock| private::plan(&schemas, &[], &database, Some(&lock)).unwrap().migrations.len();
+    let count =
+        |lock| private::plan(&schemas, &[], &database, Some(&lock)).unwrap().migrations.len();
     assert_eq!(count(Lock::of(&schemas, &[])), 0);
     assert_eq!(count(Lock::of(&schemas, &[&item()])), 1);
 }
@@ -130,14 +164,18 @@ fn checking_takes_as_many_queries_for_fifty_resources_as_for_one() {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use diesel::connection::{Connection, InstrumentationEvent};
-    let tables: String = (0..50).map(|n| format!("create table t{n} (id int primary key);")).collect();
+    let tables: String =
+        (0..50).map(|n| format!("create table t{n} (id int primary key);")).collect();
     let resources: Vec<_> = (0..50).map(|n| resource(&format!("t{n}"), &["id"])).collect();
     let rig = Rig::new(Form::Statements, &tables, &resources);
     let queries = |resources: &[Descriptor]| {
         let (mut conn, count) = (rig.connect(), Arc::new(AtomicUsize::new(0)));
         let counter = count.clone();
         conn.set_instrumentation(move |event: InstrumentationEvent<'_>| {
-            counter.fetch_add(matches!(event, InstrumentationEvent::StartQuery { .. }).into(), Ordering::Relaxed);
+            counter.fetch_add(
+                matches!(event, InstrumentationEvent::StartQuery { .. }).into(),
+                Ordering::Relaxed,
+            );
         });
         let resources: Vec<_> = resources.iter().collect();
         private::inspect(&mut conn, &Schemas::default(), &resources).unwrap();

@@ -28,7 +28,8 @@ pub struct Item {
     secret: Option<String>,
 }
 
-pub const ITEMS: &str = "create table items (id int primary key, name text, secret text, other text)";
+pub const ITEMS: &str =
+    "create table items (id int primary key, name text, secret text, other text)";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {

@@ -24,8 +24,10 @@ fn stored_values_go_and_all_else_stays(form: Form) {
     let tables = format!("{ITEMS}; create table notes (id int primary key, secret text)");
     let rig = Rig::new(form, &tables, &[OpenItem::descriptor().clone(), bystander.clone()]);
     rig.app::<OpenItem>();
-    let failing = Subscription::matching("failing", "items.*").run(|event, _| Err(event.to_json().into()));
-    let app = Protobase::builder(rig.pool()).resource::<OpenItem>().subscribe(failing).build().unwrap();
+    let failing =
+        Subscription::matching("failing", "items.*").run(|event, _| Err(event.to_json().into()));
+    let app =
+        Protobase::builder(rig.pool()).resource::<OpenItem>().subscribe(failing).build().unwrap();
     let worker = app.start().unwrap();
     rig.execute(r#"insert into items values (1, e'é\\"secret":\n', 'PLANTED'); insert into notes values (1, 'kept')"#);
     let failed = "select count(*) from jobs.jobs where last_error like '%PLANTED%'";
@@ -42,15 +44,20 @@ fn stored_values_go_and_all_else_stays(form: Form) {
     assert!(rig.drift(&[]).contains("yet to be scrubbed"));
     rig.execute(&migrations[1].up);
     assert!(!rig.everything_stored().contains("PLANTED"));
-    let expected: Vec<_> = before.iter().map(|text| text.replace(r#","secret":"PLANTED""#, "")).collect();
+    let expected: Vec<_> =
+        before.iter().map(|text| text.replace(r#","secret":"PLANTED""#, "")).collect();
     assert_eq!(rig.column(texts), expected);
-    let changed: Vec<_> = rig.delivered::<Item>().iter().map(|data| data["changed"].to_string()).collect();
+    let changed: Vec<_> =
+        rig.delivered::<Item>().iter().map(|data| data["changed"].to_string()).collect();
     assert_eq!(changed, ["[]", r#"["secret"]"#]);
 }
 
 fn history_is_scrubbed_under_earlier_names(form: Form) {
     let table = "create table t (id int primary key, n numeric, first text)";
-    let owned = |column: &str| Descriptor { tenant: Some(column.into()), ..resource("t", &["id", "n", column]) };
+    let owned = |column: &str| Descriptor {
+        tenant: Some(column.into()),
+        ..resource("t", &["id", "n", column])
+    };
     let rig = Rig::new(form, table, &[owned("first")]);
     rig.execute("insert into t values (1, 1.10, 'PLANTED'); alter table t rename first to second");
     let mut renamed = owned("second");
@@ -59,7 +66,8 @@ fn history_is_scrubbed_under_earlier_names(form: Form) {
     rig.execute("insert into t values (2, 1e3, 'PLANTED')");
     rig.history();
     // The same deploy ends its history, and the `was` is long forgotten.
-    rig.install(&[Descriptor { history: false, ..resource("t", &["id", "n", "!second"]) }]).unwrap();
+    rig.install(&[Descriptor { history: false, ..resource("t", &["id", "n", "!second"]) }])
+        .unwrap();
     assert!(!rig.everything_stored().contains("PLANTED"));
     assert_eq!(rig.history(), [r#"create {"id":1,"n":1.10}"#, r#"create {"id":2,"n":1000}"#]);
 }

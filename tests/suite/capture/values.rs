@@ -17,7 +17,11 @@ in_both_forms!(
 
 /// A type, a value, and its image value.
 const VALUES: &[(&str, &str, &str)] = &[
-    ("json", "'{\"a\":\n\"\\u0000\", \"b\":1e999999}'", r#""{\"a\":\n\"\\u0000\", \"b\":1e999999}""#),
+    (
+        "json",
+        "'{\"a\":\n\"\\u0000\", \"b\":1e999999}'",
+        r#""{\"a\":\n\"\\u0000\", \"b\":1e999999}""#,
+    ),
     ("jsonb", "'null'", r#""null""#),
     ("json[]", "array['{}'::json, null]", r#"["{}",null]"#),
     ("document", "'[1]'", r#""[1]""#),
@@ -27,7 +31,11 @@ const VALUES: &[(&str, &str, &str)] = &[
     ("float4", "'-Infinity'", r#""-Infinity""#),
     ("numeric", "'NaN'", r#""NaN""#),
     ("numeric", "'Infinity'", r#""Infinity""#),
-    ("numeric", "1234567890123456789012345678901234567890.10", "1234567890123456789012345678901234567890.10"),
+    (
+        "numeric",
+        "1234567890123456789012345678901234567890.10",
+        "1234567890123456789012345678901234567890.10",
+    ),
     ("int8", "-9223372036854775808", "-9223372036854775808"),
     ("int4[]", "'{{1,2},{3,null}}'", "[[1,2],[3,null]]"),
     ("bool", "true", "true"),
@@ -59,21 +67,29 @@ fn images_do_not_depend_on_the_writer_or_the_path(form: Form) {
     // A table each, so that no type gets by on the settings that another one needs.
     let mut resources = Vec::new();
     for (n, (kind, ..)) in VALUES.iter().enumerate() {
-        rig.execute(&format!("create table t{n:02} (id int primary key, v {kind}, s {kind}, x xml, p point)"));
+        rig.execute(&format!(
+            "create table t{n:02} (id int primary key, v {kind}, s {kind}, x xml, p point)"
+        ));
         resources.push(resource(&format!("t{n:02}"), &["id", "v", "!s"]));
     }
     rig.install(&resources).unwrap();
-    let odd = "set timezone = 'Asia/Tokyo'; set datestyle = 'German'; set intervalstyle = 'sql_standard';
+    let odd =
+        "set timezone = 'Asia/Tokyo'; set datestyle = 'German'; set intervalstyle = 'sql_standard';
                set bytea_output = 'escape'; set extra_float_digits = -5;";
     let mut expected = Vec::new();
     for (n, (_, value, image)) in VALUES.iter().enumerate() {
         let insert = format!("insert into t{n:02} values (1, {value}, {value})");
-        rig.execute(&format!("{odd} insert into t{n:02} values (1); update t{n:02} set v = {value}, s = {value}"));
+        rig.execute(&format!(
+            "{odd} insert into t{n:02} values (1); update t{n:02} set v = {value}, s = {value}"
+        ));
         // TRUNCATE's image is put together at run time, and must cancel the generated one.
         rig.execute(&format!("{odd} truncate t{n:02}; reset timezone; reset datestyle; {insert}"));
         expected.push(format!(r#"create {{"id":1,"v":{image}}}"#));
     }
-    assert_eq!(rig.value("select count(*) from changes.outbox where op = 'UPDATE'"), VALUES.len().to_string());
+    assert_eq!(
+        rig.value("select count(*) from changes.outbox where op = 'UPDATE'"),
+        VALUES.len().to_string()
+    );
     assert_eq!(rig.history(), expected);
 }
 
@@ -115,24 +131,60 @@ fn a_value_that_rust_cannot_hold_stops_only_its_record(form: Form) {
     let events = rig.delivered::<Price>();
     let records: Vec<_> = events.iter().map(|data| &data["after"]).collect();
     assert_eq!(records, [&json!({ "id": i64::MAX.to_string(), "amount": amount })]);
-    assert!(rig.value("select last_error from jobs.jobs where state = 'dead'").contains("`amount`"));
+    assert!(
+        rig.value("select last_error from jobs.jobs where state = 'dead'").contains("`amount`")
+    );
 }
 
 fn any_name_works(form: Form) {
     let long = "é".repeat(31);
-    let tables = [format!("{long}a"), format!("{long}b"), "it's \"$$\" $body$ {changes}\\ %s\n".into(), "order".into()];
+    let tables = [
+        format!("{long}a"),
+        format!("{long}b"),
+        "it's \"$$\" $body$ {changes}\\ %s\n".into(),
+        "order".into(),
+    ];
     let columns = [
-        "key", "camelCase", "select", "a'b\"c\\", "$$ $body$ $1", "%I {key}\n", "größe", "new", "old", "o", "n",
-        "r", "p", "oi", "total", "salt", "chain", "mode", "place", "tg_op", "found", "after", "final", "!size",
+        "key",
+        "camelCase",
+        "select",
+        "a'b\"c\\",
+        "$$ $body$ $1",
+        "%I {key}\n",
+        "größe",
+        "new",
+        "old",
+        "o",
+        "n",
+        "r",
+        "p",
+        "oi",
+        "total",
+        "salt",
+        "chain",
+        "mode",
+        "place",
+        "tg_op",
+        "found",
+        "after",
+        "final",
+        "!size",
     ];
     let names: Vec<_> = columns.iter().map(|c| c.trim_start_matches('!')).collect();
-    let definition: Vec<_> = names.iter().map(|c| format!("{} int default 1", quote::identifier(c))).collect();
+    let definition: Vec<_> =
+        names.iter().map(|c| format!("{} int default 1", quote::identifier(c))).collect();
     let create = |table: &String| {
-        format!("create table \"Odd $$\".{} ({}, primary key (key));", quote::identifier(table), definition.join(","))
+        format!(
+            "create table \"Odd $$\".{} ({}, primary key (key));",
+            quote::identifier(table),
+            definition.join(",")
+        )
     };
-    let in_schema = |table: &String| Descriptor { schema: Some("Odd $$".into()), ..resource(table, &columns) };
+    let in_schema =
+        |table: &String| Descriptor { schema: Some("Odd $$".into()), ..resource(table, &columns) };
     let resources: Vec<_> = tables.iter().map(in_schema).collect();
-    let schema = format!("create schema \"Odd $$\"; {}", tables.iter().map(create).collect::<String>());
+    let schema =
+        format!("create schema \"Odd $$\"; {}", tables.iter().map(create).collect::<String>());
     let rig = Rig::new(form, &schema, &resources);
     assert_eq!(rig.plan(&resources).differences, [""; 0]);
     for name in &tables {
@@ -143,19 +195,32 @@ fn any_name_works(form: Form) {
              delete from {table} where key = 2; update {table} set total = 1"
         ));
         let schemas = Default::default();
-        let batch = protobase::__private::snapshot(&mut rig.connect(), &schemas, name, Some("x"), Some("[0]"), 9);
+        let batch = protobase::__private::snapshot(
+            &mut rig.connect(),
+            &schemas,
+            name,
+            Some("x"),
+            Some("[0]"),
+            9,
+        );
         assert_eq!(batch.unwrap().appended, 1);
     }
     assert_eq!(rig.value("select count(*) from changes.outbox where op = 'UPDATE'"), "12");
-    let members: Vec<_> = names[..names.len() - 1].iter().map(|name| format!("{}:1", json!(name))).collect();
+    let members: Vec<_> =
+        names[..names.len() - 1].iter().map(|name| format!("{}:1", json!(name))).collect();
     assert_eq!(rig.history(), vec![format!("create {{{}}}", members.join(",")); 4]);
 }
 
 fn wide_rows_work(form: Form) {
-    let columns: Vec<_> = (0..400).map(|n| format!("{}c{n}", if n % 4 == 3 { "!" } else { "" })).collect();
+    let columns: Vec<_> =
+        (0..400).map(|n| format!("{}c{n}", if n % 4 == 3 { "!" } else { "" })).collect();
     let definition: Vec<_> = (0..400).map(|n| format!("c{n} int default 0")).collect();
-    let table = format!("create table t ({}, primary key (c0)); insert into t (c0) values (1), (2)", definition.join(","));
-    let rig = Rig::new(form, &table, &[resource("t", &Vec::from_iter(columns.iter().map(|c| &**c)))]);
+    let table = format!(
+        "create table t ({}, primary key (c0)); insert into t (c0) values (1), (2)",
+        definition.join(",")
+    );
+    let rig =
+        Rig::new(form, &table, &[resource("t", &Vec::from_iter(columns.iter().map(|c| &**c)))]);
     rig.execute("update t set c398 = 1, c399 = 1");
     let history = rig.history();
     assert_eq!(history.len(), 2);

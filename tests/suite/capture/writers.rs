@@ -40,11 +40,16 @@ fn a_role_without_rights_is_captured_and_kept_out(form: Form) {
         rig.execute(&format!("set role owner; {}", migration.up));
     }
     rig.execute("insert into items values (1, 'theirs')");
-    rig.execute("set role clerk; set search_path = ''; insert into public.items values (2, 'mine')");
+    rig.execute(
+        "set role clerk; set search_path = ''; insert into public.items values (2, 'mine')",
+    );
     rig.execute("set role clerk; truncate items");
     let expected = ["create 1 >theirs", "delete 1 theirs>", "create 2 >mine", "delete 2 mine>"];
     assert_eq!(rig.events(), expected);
-    assert_eq!(rig.value("select count(*) from changes.history where database_role = 'clerk'"), "3");
+    assert_eq!(
+        rig.value("select count(*) from changes.history where database_role = 'clerk'"),
+        "3"
+    );
 
     for schemas_are_open in [false, true] {
         if schemas_are_open {
@@ -59,7 +64,10 @@ fn a_role_without_rights_is_captured_and_kept_out(form: Form) {
             "create table own (like items);
              create trigger forge after insert on own execute function changes.capture_items()",
         ] {
-            assert!(rig.error_of(&format!("set role clerk; {sql}")).contains("permission denied"), "{sql}");
+            assert!(
+                rig.error_of(&format!("set role clerk; {sql}")).contains("permission denied"),
+                "{sql}"
+            );
         }
     }
 
@@ -77,7 +85,9 @@ fn a_dump_restores_with_work_pending(form: Form) {
     old.execute("update items set name = 'b'");
     let pending: u64 = old.value("select transaction from changes.outbox").parse().unwrap();
     // Room for the new cluster's ids to catch up with those of the pending work.
-    old.execute("do $$ begin for i in 1..300 loop perform pg_current_xact_id(); commit; end loop; end $$");
+    old.execute(
+        "do $$ begin for i in 1..300 loop perform pg_current_xact_id(); commit; end loop; end $$",
+    );
     old.execute("update items set name = 'c'");
     let repeated = old.value("select max(transaction::text::bigint) from changes.outbox");
     assert!(repeated.parse::<u64>().unwrap() > pending);
@@ -115,7 +125,8 @@ fn replacing_triggers_gives_way_to_writers(form: Form) {
         let patient = format!("set changes.lock_timeout = '90s'; {}", migration.up);
         let rig = &rig;
         scope.spawn(move || rig.execute(&patient));
-        let waiting = "select count(*) from pg_locks where not granted and relation = 'items'::regclass";
+        let waiting =
+            "select count(*) from pg_locks where not granted and relation = 'items'::regclass";
         eventually("the migration waits", || rig.value(waiting) != "0");
         rig.execute("insert into items values (2, 'b')");
         slow.batch_execute("commit").unwrap();

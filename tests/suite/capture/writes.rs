@@ -28,7 +28,8 @@ fn a_changed_key_is_a_delete_and_a_create(form: Form) {
     let rig = seeded(form);
     rig.execute("update items set id = 3 where id = 1");
     rig.execute("update items set id = case id when 3 then 4 else id end, name = name || '!'");
-    let expected = ["delete 1 a>", "update 2 b>b! name", "create 3 >a", "delete 3 a>", "create 4 >a!"];
+    let expected =
+        ["delete 1 a>", "update 2 b>b! name", "create 3 >a", "delete 3 a>", "create 4 >a!"];
     assert_eq!(rig.events(), expected);
 }
 
@@ -50,7 +51,9 @@ fn truncate_gives_a_delete_per_record(form: Form) {
     let rig = seeded(form);
     let refusal = rig.error_of("begin isolation level repeatable read; truncate items");
     assert!(refusal.contains("cannot be captured"), "{refusal}");
-    rig.execute("update items set name = 'x'; truncate items; insert into items values (1, 'a', 's')");
+    rig.execute(
+        "update items set name = 'x'; truncate items; insert into items values (1, 'a', 's')",
+    );
     assert_eq!(rig.events(), ["delete 2 b>"]);
     rig.execute("begin isolation level serializable; set local changes.capture = off; truncate items; commit");
     assert_eq!(rig.events(), [""; 0]);
@@ -60,13 +63,15 @@ fn copy_upsert_and_merge_are_captured(form: Form) {
     let rig = seeded(form);
     diesel::copy_from(items::table)
         .from_raw_data((items::id, items::name), |out| {
-            out.write_all(b"3\tc\n").map_err(|e| diesel::result::Error::SerializationError(e.into()))
+            out.write_all(b"3\tc\n")
+                .map_err(|e| diesel::result::Error::SerializationError(e.into()))
         })
         .execute(&mut rig.connect())
         .unwrap();
     rig.execute("insert into items values (1, 'x'), (4, 'd') on conflict (id) do update set name = excluded.name");
     assert_eq!(rig.events(), ["update 1 a>x name", "create 3 >c", "create 4 >d"]);
-    let has_merge = rig.value("select current_setting('server_version_num')::int >= 150000") == "true";
+    let has_merge =
+        rig.value("select current_setting('server_version_num')::int >= 150000") == "true";
     rig.execute(if has_merge {
         "merge into items i using (values (1), (2), (5)) s (id) on i.id = s.id
          when matched and i.id = 1 then delete when matched then update set name = 'm'
@@ -110,7 +115,9 @@ fn off_and_quiet_last_for_the_transaction(form: Form) {
     let mut conn = rig.connect();
     let mut run = |sql| conn.batch_execute(sql).unwrap();
     run("begin; set local changes.capture = 'OFF'; update items set name = 'unseen'; commit");
-    run("begin; set local changes.capture = 'quiet'; update items set name = 'a' where id = 1; commit");
+    run(
+        "begin; set local changes.capture = 'quiet'; update items set name = 'a' where id = 1; commit",
+    );
     // Cancelling these without regard to the gap would give c>b.
     run("begin; update items set name = 'b' where id = 1;
          set local changes.capture = 'off'; update items set name = 'c' where id = 1;

@@ -22,6 +22,9 @@ create table {changes}.resources (
     -- Of the generated SQL, and of the functions as installed.
     fingerprint text not null,
     seal text,
+    -- Where the sensitive columns are, whatever they get renamed to. Void in a restored database.
+    relation oid,
+    sensitive_places smallint[] not null,
     -- Columns that became sensitive and whose stored values scrub() has yet to remove.
     unscrubbed text[] not null default '{}',
     unscrubbed_tenant boolean not null default false

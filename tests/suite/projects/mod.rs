@@ -1,0 +1,6 @@
+//! `migrate` and `resources` on real temporary projects.
+
+mod branches;
+mod layouts;
+mod migrate;
+mod project;
