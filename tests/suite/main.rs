@@ -1,6 +1,5 @@
 //! Everything that crosses crates, against a real PostgreSQL.
 
-mod projects;
 mod capture;
 mod delivery;
 mod fields;
@@ -9,6 +8,7 @@ mod history;
 mod jobs;
 mod listeners;
 mod operate;
+mod projects;
 mod resources;
 mod testing;
 mod webhooks;

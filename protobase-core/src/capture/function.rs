@@ -101,7 +101,10 @@ impl<'a> Writer<'a> {
     fn count(&self, row: &str) -> String {
         let guard = guard(self.capture, row);
         if self.capture.form == Form::Statements {
-            return format!("select count(*) into total{}\nwhere {guard};", from(&self.tables(&[row]), []));
+            return format!(
+                "select count(*) into total{}\nwhere {guard};",
+                from(&self.tables(&[row]), [])
+            );
         }
         // A cached plan notices that a field of OLD or NEW was retyped only when it reads the field.
         let reads: Vec<_> =
@@ -119,7 +122,14 @@ impl<'a> Writer<'a> {
         )
     }
 
-    fn whole_rows(&self, op: &str, side: &str, row: &str, tables: &[String], filter: &str) -> String {
+    fn whole_rows(
+        &self,
+        op: &str,
+        side: &str,
+        row: &str,
+        tables: &[String],
+        filter: &str,
+    ) -> String {
         let key = key(&self.capture.key, row);
         let (image, source) = image(self.capture, row);
         let values = [&*key, &image, &digests(self.capture, row, &key)].join(",\n");

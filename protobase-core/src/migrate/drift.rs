@@ -88,7 +88,8 @@ pub fn schema_drift(database: &Database, exactly: bool) -> Vec<String> {
     let edition = script::edition();
     if !accepted.any(|installed| *installed == edition) {
         found.push("Protobase's functions are those of another version".into());
-    } else if database.has_jobs() && !is_sealed(database.shared_functions(), catalog.seal.as_deref())
+    } else if database.has_jobs()
+        && !is_sealed(database.shared_functions(), catalog.seal.as_deref())
     {
         found.push("one of Protobase's functions was edited or dropped".into());
     }

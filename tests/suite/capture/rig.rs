@@ -117,7 +117,7 @@ impl Rig {
     pub fn app<R: Resource>(&self) -> (Protobase, Seen<Value>) {
         let seen = Seen::default();
         let sink = seen.clone();
-        let all = Subscription::matching("all", "*").run(move |event, _| {
+        let all = Subscription::matching("all", "*").retry(Retry::never()).run(move |event, _| {
             sink.push(event.data()?);
             Ok(())
         });

@@ -4,7 +4,7 @@ use protobase::testing::TestServer;
 use protobase_tests::waiting::eventually;
 use serde_json::json;
 
-use super::rig::{Form, ITEMS, Item, Rig, item};
+use super::rig::{Form, ITEMS, Item, Rig, drain, item};
 
 in_both_forms!(
     any_text_is_a_harmless_actor,
@@ -134,4 +134,25 @@ fn replacing_triggers_gives_way_to_writers(form: Form) {
     rig.execute("insert into items values (3, 'c')");
     rig.install(&[hidden]).unwrap();
     assert_eq!(rig.history(), [1, 2, 3].map(|id| format!(r#"create {{"id":{id}}}"#)));
+}
+
+#[test]
+fn the_manuals_grants_are_enough() {
+    let server = TestServer::start();
+    let rig = Rig::on(server.database(), Form::Statements);
+    rig.execute(&format!("create role app; create role billing; {ITEMS}"));
+    rig.install(&[]).unwrap();
+    let manual = include_str!("../../../docs/migrations.md");
+    for block in manual.split("```sql").skip(1) {
+        rig.execute(block.split("```").next().unwrap());
+    }
+    rig.install(&[item()]).unwrap();
+    rig.execute("insert into items values (1, 'a'); set role billing; select jobs.enqueue('mail')");
+    assert!(rig.error_of("set role billing; select from jobs.jobs").contains("permission denied"));
+
+    rig.execute("set role app; select changes.snapshot_items(null, 9, 'all')");
+    rig.execute(&format!("alter database {} set role app", rig.name()));
+    let (app, seen) = rig.app::<Item>();
+    drain(&app);
+    assert_eq!((rig.value("select current_user"), seen.count()), ("app".into(), 2));
 }

@@ -8,14 +8,19 @@ fn saved(text: &str) -> String {
 #[test]
 fn a_binary_with_its_own_configuration_is_not_run() {
     let project = Project::empty();
-    let names = "[package.metadata.protobase]\nschema = \"row_changes\" # ours\njobs-schema = 'work'";
+    let names =
+        "[package.metadata.protobase]\nschema = \"row_changes\" # ours\njobs-schema = 'work'";
     project.write("Cargo.toml", &saved(&manifest("only-binary", names)));
     project.write(".env", &saved(&format!("export DATABASE_URL=\"{}\" # local", project.db.url())));
-    let diesel = "[print_schema]\nfile = 'src/schema.rs'\n[migrations_directory]\ndir = \"db/my steps\"";
+    let diesel =
+        "[print_schema]\nfile = 'src/schema.rs'\n[migrations_directory]\ndir = \"db/my steps\"";
     project.write("diesel.toml", &saved(diesel));
     project.write("db/my steps/0001_items/up.sql", CREATE);
     let main = "fn main() { std::fs::write(\"ran\", \"\").unwrap() }";
-    project.write("src/main.rs", &format!("{TABLE}{}{main}", model("#[resource(history)]", "pub name: String")));
+    project.write(
+        "src/main.rs",
+        &format!("{TABLE}{}{main}", model("#[resource(history)]", "pub name: String")),
+    );
 
     project.run_in("src", "migrate").unwrap();
     assert_eq!(image_of_insert(&project.db, "items", "row_changes"), r#"{"id":1,"name":"a"}"#);
@@ -38,11 +43,18 @@ fn a_workspace_with_the_schema_in_another_crate() {
     project.write("Cargo.toml", workspace);
     project.write(".env", &format!("DATABASE_URL='{}'", project.db.url()));
     let create = CREATE.replace("items", "sales.\"Line Items\"");
-    project.write("migrations/2020-01-01-000000_items/up.sql", &format!("create schema sales; {create} {CREATE}"));
-    let without_protobase = manifest("shop-tables", "").replace("protobase-core", "# protobase-core");
+    project.write(
+        "migrations/2020-01-01-000000_items/up.sql",
+        &format!("create schema sales; {create} {CREATE}"),
+    );
+    let without_protobase =
+        manifest("shop-tables", "").replace("protobase-core", "# protobase-core");
     project.write("tables/Cargo.toml", &without_protobase);
     project.write("tables/src/lib.rs", &format!("pub mod sales;\npub mod public {{ {TABLE} }}"));
-    project.write("tables/src/sales.rs", &TABLE.replace("items", "#[sql_name = \"Line Items\"] sales.items"));
+    project.write(
+        "tables/src/sales.rs",
+        &TABLE.replace("items", "#[sql_name = \"Line Items\"] sales.items"),
+    );
     project.write("models/Cargo.toml", &manifest("shop-models", "shop-tables.path = '../tables'"));
     let item = model("#[events(crud)]", "pub price: Option<i32>");
     project.write("models/src/lib.rs", &item.replace("= items", "= shop_tables::sales::items"));
@@ -50,7 +62,10 @@ fn a_workspace_with_the_schema_in_another_crate() {
     project.write("server/src/main.rs", "fn main() { let _ = size_of::<shop_models::Item>(); }");
 
     project.succeeds("migrate");
-    assert_eq!(image_of_insert(&project.db, "sales.\"Line Items\"", "captured"), r#"{"id":1,"price":2}"#);
+    assert_eq!(
+        image_of_insert(&project.db, "sales.\"Line Items\"", "captured"),
+        r#"{"id":1,"price":2}"#
+    );
     assert_eq!(project.run_in("server", "migrate").unwrap(), "Up to date.\n");
 
     // The table may also be named by an import.

@@ -12,7 +12,10 @@ fn each_change_of_a_model_gives_the_next_migration() {
     assert_eq!(project.succeeds("migrate"), "Up to date.\n");
     project.succeeds("migrate --check");
 
-    project.declare("#[events(crud)]", "#[resource(sensitive)] pub name: String, pub price: Option<i32>");
+    project.declare(
+        "#[events(crud)]",
+        "#[resource(sensitive)] pub name: String, pub price: Option<i32>",
+    );
     project.fails("migrate --check", "`name` became sensitive");
     project.fails("migrate --check --offline", "items: it has changed");
     project.succeeds("migrate");
@@ -23,15 +26,19 @@ fn each_change_of_a_model_gives_the_next_migration() {
     project.fails("migrate --check", "is disabled");
     project.declare("", "pub name: String");
     project.succeeds("migrate");
-    assert_eq!(project.db.value("select count(*) from pg_trigger"), "0");
-    let written = ["schemas", "triggers", "triggers", "scrub", "triggers"].map(|n| format!("protobase_{n}"));
+    assert_eq!(project.db.value("select count(*) from pg_trigger where tgname ~ '^items'"), "0");
+    let written =
+        ["schemas", "triggers", "triggers", "scrub", "triggers"].map(|n| format!("protobase_{n}"));
     assert_eq!(project.migrations("migrations")[1..], written);
 
     // Diesel alone runs them on an empty database, and undoes them.
     let fresh = TestDatabase::new();
     let source = FileBasedMigrations::from_path(project.path("migrations")).unwrap();
     fresh.migrate(source.clone());
-    let revert = |count| (0..count).for_each(|_| drop(fresh.connect().revert_last_migration(source.clone()).unwrap()));
+    let revert = |count| {
+        (0..count)
+            .for_each(|_| drop(fresh.connect().revert_last_migration(source.clone()).unwrap()))
+    };
     revert(3);
     assert_eq!(image_of_insert(&fresh, "items", "changes"), r#"{"id":1,"name":"a"}"#);
     revert(2);
@@ -45,8 +52,12 @@ fn no_apply_only_writes() {
     assert_eq!(project.succeeds("migrate --no-apply"), "Nothing to write.\n");
     project.succeeds("migrate --check --offline");
     project.fails("migrate --check", "is pending");
-    assert_eq!(project.db.value("select count(*) from pg_tables where schemaname !~ '^(pg_|information)'"), "0");
-    let report: serde_json::Value = serde_json::from_str(&project.succeeds("migrate --json")).unwrap();
+    assert_eq!(
+        project.db.value("select count(*) from pg_tables where schemaname !~ '^(pg_|information)'"),
+        "0"
+    );
+    let report: serde_json::Value =
+        serde_json::from_str(&project.succeeds("migrate --json")).unwrap();
     assert_eq!(report["applied"].as_array().unwrap().len(), 3);
     assert_eq!(report["written"], serde_json::json!([]));
 }
@@ -73,7 +84,10 @@ fn mistakes_name_their_remedy() {
     project.fails("migrate", "protobase.lock is damaged");
     project.write("src/lib.rs", "not rust");
     project.fails("migrate", "does not build");
-    project.write("Cargo.toml", &format!("{}[package.metadata.protobase]\nshema = 'x'", project.read("Cargo.toml")));
+    project.write(
+        "Cargo.toml",
+        &format!("{}[package.metadata.protobase]\nshema = 'x'", project.read("Cargo.toml")),
+    );
     project.fails("migrate", "unknown field `shema`");
 }
 
@@ -81,10 +95,18 @@ fn mistakes_name_their_remedy() {
 fn resources_lists_fields_events_and_sql() {
     let project = Project::library("listed");
     project.succeeds("migrate");
-    assert!(project.succeeds("resources Item --sql").contains("create or replace trigger \"items_changes_insert\""));
+    assert!(
+        project
+            .succeeds("resources Item --sql")
+            .contains("create or replace trigger \"items_changes_insert\"")
+    );
     std::fs::remove_file(project.path(".env")).unwrap();
     let listing = project.succeeds("resources");
-    assert!(listing.contains("items: Item on items") && listing.contains("items.deleted"), "{listing}");
-    let json: serde_json::Value = serde_json::from_str(&project.succeeds("resources --json")).unwrap();
+    assert!(
+        listing.contains("items: Item on items") && listing.contains("items.deleted"),
+        "{listing}"
+    );
+    let json: serde_json::Value =
+        serde_json::from_str(&project.succeeds("resources --json")).unwrap();
     assert_eq!(json[0]["fields"][1]["name"], "name");
 }

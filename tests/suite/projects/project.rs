@@ -8,7 +8,8 @@ use protobase::testing::TestDatabase;
 use tempfile::TempDir;
 
 pub const TABLE: &str = "diesel::table! { items (id) { id -> Int4, name -> Text, price -> Nullable<Int4>, size -> Nullable<Int4> } }\n";
-pub const CREATE: &str = "create table items (id int primary key, name text not null, price int, size int);";
+pub const CREATE: &str =
+    "create table items (id int primary key, name text not null, price int, size int);";
 
 pub struct Project {
     folder: TempDir,
@@ -72,7 +73,8 @@ impl Project {
     /// The names of the migrations, without their versions.
     pub fn migrations(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
-        let mut names: Vec<_> = entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names.iter().map(|name| name.split_once('_').unwrap().1.to_owned()).collect()
     }
