@@ -78,32 +78,30 @@ pub fn complete(resource: &Embedded, declared: &[Declared]) -> Result<Descriptor
     let fields = &resource.descriptor.fields;
     let fits = |table: &&Declared| fields.iter().all(|field| table.columns.contains(&field.column));
     let mut candidates: Vec<_> = declared.iter().filter(fits).collect();
-    // With no table of that name, the model goes through `use … as …` or the table through a macro.
-    let is_named = candidates.iter().any(|table| table.identifier == identifier);
-    if is_named {
-        candidates.retain(|table| table.identifier == identifier);
-    } else if resource.descriptor.needs_triggers() {
-        return unknown(resource, "was not found");
-    } else {
-        return Ok(resource.descriptor.clone());
-    }
+    candidates.retain(|table| table.identifier == identifier);
     let module: Vec<_> = resource.module_path.split("::").skip(1).collect();
     let ends_with = |table: &Declared, steps: &[&str]| {
         table.surroundings.iter().rev().take(steps.len()).eq(steps.iter().rev())
     };
-    let hints: [&dyn Fn(&Declared) -> bool; 2] = [&|table| ends_with(table, &path), &|table| {
-        table.file.ends_with(&resource.file) && ends_with(table, &[&*module, &*path].concat())
-    }];
-    for hint in hints {
-        if candidates.iter().any(|table| hint(table)) {
-            candidates.retain(|table| hint(table));
-        }
+    // The start of the path may be a crate, whose folder can have any name.
+    for start in (0..path.len()).rev() {
+        prefer(&mut candidates, |table| ends_with(table, &path[start..]));
     }
+    let relative = [module, path].concat();
+    prefer(&mut candidates, |t| t.file.ends_with(&resource.file) && ends_with(t, &relative));
     let names: BTreeSet<_> = candidates.iter().map(|t| (t.schema.as_deref(), &t.table)).collect();
     match Vec::from_iter(names)[..] {
         [(schema, table)] => Ok(resource.on_table(schema, table)),
-        _ if resource.descriptor.needs_triggers() => unknown(resource, "could be any of several"),
-        _ => Ok(resource.descriptor.clone()),
+        _ if !resource.descriptor.needs_triggers() => Ok(resource.descriptor.clone()),
+        // The model goes through `use … as …`, or the table comes out of a macro.
+        [] => unknown(resource, "was not found"),
+        _ => unknown(resource, "could be any of several"),
+    }
+}
+
+fn prefer(candidates: &mut Vec<&Declared>, hint: impl Fn(&Declared) -> bool) {
+    if candidates.iter().any(|table| hint(table)) {
+        candidates.retain(|table| hint(table));
     }
 }
 

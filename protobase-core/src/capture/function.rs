@@ -8,6 +8,8 @@ use crate::store::{Schemas, quote};
 
 pub const TEMPLATE: &str = include_str!("function.sql");
 
+pub const UPDATE_MANY: &str = include_str!("update_many.sql");
+
 pub const DATABASE_ROLE: &str = "coalesce(nullif(current_setting('role'), 'none'), session_user)";
 
 /// Pairs the rows of an UPDATE by position, as any pairing folds to the same changes. A join on
@@ -36,7 +38,7 @@ pub fn render(capture: &Capture, schemas: &Schemas) -> String {
             ("moved_one", &block(writer.moved(&one_pair))),
             ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), ""))),
             ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), ""))),
-            ("update_many", &indent(&writer.update_many(), 4)),
+            ("update_many", &writer.update_many()),
             ("listing", &quote::literal(&writer.listing())),
         ],
     );
@@ -132,7 +134,9 @@ impl<'a> Writer<'a> {
     ) -> String {
         let key = key(&self.capture.key, row);
         let (image, source) = image(self.capture, row);
-        let values = [&*key, &image, &digests(self.capture, row, &key)].join(",\n");
+        let values =
+            [&*key, &format!("row_to_json({image})::text"), &digests(self.capture, row, &key)]
+                .join(",\n");
         let rest = format!("{}{}{filter}", indent(&values, 4), from(tables, [source]));
         self.append(op, &format!("key, {side}, {side}_digests"), &rest)
     }
@@ -159,8 +163,8 @@ impl<'a> Writer<'a> {
             .collect();
         let values = [
             format!("{key} as key"),
-            format!("{before} as before"),
-            format!("{after} as after"),
+            format!("{before}::record as before"),
+            format!("{after}::record as after"),
             format!("{} as digests", digests(capture, old, &key)),
             format!(
                 "case when {} then {} end as new_digests",
@@ -172,20 +176,20 @@ impl<'a> Writer<'a> {
                 changed.join(",\n    ")
             ),
         ];
-        // `offset 0` keeps the planner from computing the old digests twice.
+        // `offset 0` keeps the planner from computing anything twice, or JSON that is not needed.
         let pairs = format!(
-            "select {}{}\nwhere not {}\nand {}\noffset 0",
+            "select {}{}\nwhere not {}\noffset 0",
             indent(&values.join(",\n"), 4),
             from(pairs, [old_source, new_source]),
             self.any_differs(&capture.key),
-            self.any_differs(self.other_than_key()),
         );
         self.append(
             "UPDATE",
             "key, old, new, old_digests, new_digests, changed",
             &format!(
-                "p.key, p.before, p.after, p.digests, coalesce(p.new_digests, p.digests), p.changed\n\
-                 from (\n    {}\n) p",
+                "p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,\n    \
+                 p.digests, coalesce(p.new_digests, p.digests), p.changed\n\
+                 from (\n    {}\n) p\nwhere p.changed <> '{{}}'",
                 indent(&pairs, 4)
             ),
         )
@@ -216,12 +220,8 @@ impl<'a> Writer<'a> {
         let columns: Vec<_> = self.capture.columns().map(|c| c.of("r")).collect();
         let pairs = fill(MANY_PAIRS, &[("position", &position), ("columns", &columns.join(", "))]);
         let pairs = [pairs];
-        let branch = format!(
-            "{}\nget diagnostics written = row_count;\nif written = total then\n    return null;\nend if;\n{}",
-            self.update(&pairs),
-            self.moved(&pairs)
-        );
-        format!("\nelsif total > 1 then\n    {}", indent(&branch, 4))
+        let (update, moved) = (indent(&self.update(&pairs), 8), indent(&self.moved(&pairs), 12));
+        format!("\n{}", fill(UPDATE_MANY.trim_end(), &[("update", &update), ("moved", &moved)]))
     }
 
     /// What `statements()` needs in order to write the same rows at run time.

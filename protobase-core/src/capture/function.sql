@@ -11,6 +11,7 @@ declare
     role text := {role};
     total bigint;
     written bigint;
+    saved text[];
     statement text;
 begin
     if mode = 'off' then

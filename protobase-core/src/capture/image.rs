@@ -58,13 +58,13 @@ fn cast(column: &Column) -> &'static str {
     }
 }
 
-/// The image of `row`, and the item that it needs in the `from` list. PostgreSQL sets up each
-/// function call anew for every write, so one call for the row beats one per column.
+/// The record that `row_to_json` makes the image of `row` from, and its item for the `from` list.
+/// PostgreSQL sets up each call anew for every write, so one for the row beats one per column.
 pub fn image(capture: &Capture, row: &str) -> (String, String) {
     let item = |column: &Column| format!("{}{}", column.of(row), cast(column));
     let items: Vec<_> = capture.visible.iter().map(item).collect();
     let source = format!("lateral (select {}) {row}_image", items.join(", "));
-    (format!("row_to_json({row}_image.*)::text"), source)
+    (format!("{row}_image.*"), source)
 }
 
 pub fn key(key: &[Column], row: &str) -> String {

@@ -20,7 +20,7 @@ pub use template::{fill, fingerprint};
 use crate::store::{Schemas, quote};
 
 /// The text from which each resource's functions are made.
-pub const TEMPLATES: [&str; 2] = [function::TEMPLATE, snapshot::TEMPLATE];
+pub const TEMPLATES: [&str; 3] = [function::TEMPLATE, function::UPDATE_MANY, snapshot::TEMPLATE];
 
 /// The functions that all resources share, as a template for [`Schemas::render`].
 pub fn shared_functions() -> String {

@@ -54,7 +54,7 @@ pub(super) fn render(capture: &Capture, schemas: &Schemas) -> String {
     let append = |range: &str| {
         let sql = format!(
             "{} (database_role, resource, op, audience, key, new)\n\
-             select {DATABASE_ROLE}, {resource}, 'SNAPSHOT', audience,\n    {}, {image}\n\
+             select {DATABASE_ROLE}, {resource}, 'SNAPSHOT', audience,\n    {}, row_to_json({image})::text\n\
              from (select * from {} r where {range} order by {} for share) r,\n    {source};",
             schemas.render("insert into {changes}.outbox"),
             indent(&image::key(&capture.key, "r"), 4),
