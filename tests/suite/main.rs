@@ -9,6 +9,7 @@ mod jobs;
 mod listeners;
 mod operate;
 mod projects;
+mod promises;
 mod resources;
 mod testing;
 mod webhooks;
