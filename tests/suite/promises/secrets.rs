@@ -73,7 +73,7 @@ fn no_table_dump_payload_log_error_or_command_shows_it() {
         shown
             .push((arguments, String::from_utf8([output.stdout, output.stderr].concat()).unwrap()));
     }
-    let mut tail = command("tail --json --from 1").spawn().unwrap();
+    let mut tail = command("tail --json --since 1h").spawn().unwrap();
     shown.push((
         "tail",
         BufReader::new(tail.stdout.take().unwrap()).lines().take(5).map(Result::unwrap).collect(),
