@@ -1,6 +1,6 @@
 pub mod sql_types {
     #[derive(diesel::query_builder::QueryId, diesel::sql_types::SqlType)]
-    #[diesel(postgres_type(name = "order_status"))]
+    #[diesel(postgres_type(name = "order_status"), enum_type)]
     pub struct OrderStatus;
 }
 

@@ -120,7 +120,7 @@ impl Builder {
     pub fn build(self) -> Result<Protobase> {
         let subscribers =
             self.subscriptions.into_iter().map(|spec| Subscriber::new(spec, &self.resources));
-        let subscribers: Vec<_> = subscribers.map(|it| it.map(Arc::new)).collect::<Result<_>>()?;
+        let mut subscribers: Vec<_> = subscribers.collect::<Result<_>>()?;
         let schedules: Vec<_> = self.schedules.into_iter().collect::<Result<_>>()?;
         for handler in &self.handlers {
             handler.options.check(&format!("job `{}`", handler.kind))?;
@@ -138,8 +138,9 @@ impl Builder {
         crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
         let committed = Signal::default();
         let db = DbContext::new(store.clone(), committed.clone(), &descriptors, self.listeners)?;
-        for subscriber in &subscribers {
-            subscriber.register(&store)?;
+        let names = Vec::from_iter(subscribers.iter().map(|it| it.name.clone()));
+        for subscriber in &mut subscribers {
+            subscriber.register(&store, &names)?;
         }
         let plan = Plan {
             services: Services {
@@ -151,7 +152,7 @@ impl Builder {
             clock: Clock::default(),
             settings: self.settings,
             resources: self.resources.into(),
-            subscribers,
+            subscribers: subscribers.into_iter().map(Arc::new).collect(),
             handlers: self.handlers,
             schedules,
         };

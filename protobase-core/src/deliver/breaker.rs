@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::delivery::Delivery;
+use crate::runtime::Failure;
+
 /// Failures in a row, of different records, that count as everything failing.
 const THRESHOLD: u32 = 100;
 /// Fresh records tried after each wait. One success ends the backing off.
@@ -20,8 +23,14 @@ impl Breaker {
         *self = Self::default();
     }
 
-    /// A first try failed.
-    pub fn failed(&mut self, now: Instant) {
+    /// A first try failed. What is plainly the record's own fault says nothing of the target.
+    pub fn failed(&mut self, failure: &Failure, delivery: &Delivery, now: Instant) {
+        if !failure.is_permanent() && matches!(delivery, Delivery::Event(_)) {
+            self.count(now);
+        }
+    }
+
+    fn count(&mut self, now: Instant) {
         self.failures = self.failures.saturating_add(1);
         if let Some(beyond) = self.failures.checked_sub(THRESHOLD)
             && beyond % PROBES == 0
@@ -44,7 +53,7 @@ mod tests {
     fn waits_grow_until_a_success() {
         let (mut breaker, now) = (Breaker::default(), Instant::now());
         let mut wait_after = |failures| {
-            (0..failures).for_each(|_| breaker.failed(now));
+            (0..failures).for_each(|_| breaker.count(now));
             breaker.waiting_until.map(|until| until - now)
         };
         assert_eq!(wait_after(THRESHOLD - 1), None);

@@ -17,6 +17,9 @@ use crate::runtime::{Crew, Lease, Outcome, TICK, attempt};
 /// A delivery that takes longer is stored as a running job, so that the cursor moves on.
 const SLOW: Duration = Duration::from_secs(1);
 
+/// A delivery that takes longer keeps the subscription with this worker until it ends.
+const HAND_OVER: Duration = Duration::from_secs(20);
+
 pub struct Concurrent<'a> {
     lane: &'a Lane,
     lease: &'a Lease,
@@ -86,10 +89,12 @@ impl<'a> Concurrent<'a> {
             window.open = !progress.paused;
         });
         loop {
-            self.store_report(progress, false)?;
-            if let Some(end) = self.lane.end(progress, self.lease) {
-                return Ok(end);
+            match self.lane.end(progress, self.lease)? {
+                Some(End::HandOver) if self.longest_running() > HAND_OVER => {}
+                Some(end) => return Ok(end),
+                None => {}
             }
+            self.store_report(progress, false)?;
             if !progress.paused {
                 self.claim_retries(progress)?;
             }
@@ -102,12 +107,7 @@ impl<'a> Concurrent<'a> {
     /// Waits for what runs, and leaves the cursor so that nothing is delivered twice.
     fn wind_down(&mut self, progress: &mut Progress<'_>, end: End) -> Result<End> {
         self.give_back_retries()?;
-        let is_busy = |crew: &Crew<Window>| {
-            crew.with(|window, running| {
-                running.iter().any(|run| end == End::Stop || window.pending(&run.task).is_some())
-            })
-        };
-        while is_busy(&self.crew) && !self.lane.runtime.is_out_of_time() && !self.lease.is_lost() {
+        while self.must_wait(end) && !self.lane.runtime.is_out_of_time() && !self.lease.is_lost() {
             self.lane.inbox.signal.wait(TICK);
             self.store_report(progress, false)?;
         }
@@ -119,6 +119,22 @@ impl<'a> Concurrent<'a> {
         });
         self.store_report(progress, true)?;
         Ok(if end == End::HandOver && self.claimer.outstanding() > 0 { End::Restart } else { end })
+    }
+
+    fn must_wait(&self, end: End) -> bool {
+        self.crew.with(|window, running| {
+            running.iter().any(|run| match end {
+                End::Stop => true,
+                End::HandOver => run.since.elapsed() < HAND_OVER,
+                End::Restart => window.pending(&run.task).is_some(),
+            })
+        })
+    }
+
+    fn longest_running(&self) -> Duration {
+        self.crew
+            .with(|_, running| running.iter().map(|run| run.since.elapsed()).max())
+            .unwrap_or_default()
     }
 
     /// Returns whether anything was read.
@@ -148,7 +164,8 @@ impl<'a> Concurrent<'a> {
         } else {
             threads
         };
-        let wanted = share.saturating_sub(self.claimer.outstanding());
+        let slow: usize = self.slow.values().map(Vec::len).sum();
+        let wanted = (share + slow).saturating_sub(self.claimer.outstanding());
         let claimed = self.claimer.claim(wanted, wanted)?;
         if !claimed.is_empty() {
             let tasks = Vec::from_iter(claimed.into_iter().map(|job| {

@@ -1,7 +1,7 @@
 //! The log as one worker's subscriptions see it: each segment is read and parsed once for all.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -28,6 +28,7 @@ pub struct Feed {
 #[derive(Default)]
 pub struct Edition {
     pub epoch: i64,
+    distrusted: AtomicBool,
     decoders: HashMap<String, Arc<Decoder>>,
     cache: Mutex<Cache>,
     /// Held while reading, so that subscriptions in step ask the database once.
@@ -63,6 +64,13 @@ impl Feed {
             self.readers.iter().for_each(Signal::raise);
         }
         news
+    }
+
+    /// For when the connection was lost. After a failover the log can be shorter than it was, and
+    /// give the same numbers to other changes.
+    pub fn distrust(&self) {
+        std::mem::take(&mut *self.edition.lock()).distrusted.store(true, SeqCst);
+        self.head.store(0, SeqCst);
     }
 
     /// Takes segments straight from this worker's dispatcher.
@@ -105,6 +113,13 @@ impl Feed {
 }
 
 impl Edition {
+    pub fn check(&self) -> Result<()> {
+        match self.distrusted.load(SeqCst) {
+            true => Err(Error::Stored("the connection to the database was lost".into())),
+            false => Ok(()),
+        }
+    }
+
     /// `None` for a resource that this build does not have.
     pub fn stored(&self, line: &str, entry: Entry<'_>) -> Option<Arc<Stored>> {
         let decoder = self.decoders.get(&*entry.resource)?.clone();

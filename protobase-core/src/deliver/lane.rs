@@ -80,14 +80,15 @@ impl Lane {
     }
 
     /// Whether the session should end, and why.
-    pub(super) fn end(&self, progress: &Progress<'_>, lease: &Lease) -> Option<End> {
-        if self.runtime.is_stopping() || lease.is_lost() {
+    pub(super) fn end(&self, progress: &Progress<'_>, lease: &Lease) -> Result<Option<End>> {
+        progress.edition.check()?;
+        Ok(if self.runtime.is_stopping() || lease.is_lost() {
             Some(End::Stop)
         } else if self.inbox.take_hand_over() {
             Some(End::HandOver)
         } else {
             progress.is_outdated().then_some(End::Restart)
-        }
+        })
     }
 
     pub(super) fn span(&self, event: &AnyEvent, attempt: i32) -> tracing::Span {

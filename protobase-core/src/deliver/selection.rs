@@ -26,7 +26,8 @@ struct Wanted {
 }
 
 pub struct Selection {
-    subscription: String,
+    /// The subscription's name and former names, any of which a backfill may be for.
+    pub names: Vec<String>,
     tenant: Option<String>,
     resources: BTreeMap<TypeId, Wanted>,
 }
@@ -74,7 +75,7 @@ impl Selection {
                     .into(),
             );
         }
-        Ok(Self { subscription: spec.name.clone(), tenant: spec.tenant.clone(), resources })
+        Ok(Self { names: Vec::new(), tenant: spec.tenant.clone(), resources })
     }
 
     pub fn breadth(&self) -> usize {
@@ -84,7 +85,7 @@ impl Selection {
     /// Whether the change can give this subscription anything. Runs no user code.
     pub fn concerns(&self, stored: &Stored) -> bool {
         self.resources.contains_key(&stored.decoder.resource.model)
-            && stored.audience.as_ref().is_none_or(|audience| *audience == self.subscription)
+            && stored.audience.as_ref().is_none_or(|audience| self.names.contains(audience))
             && (self.tenant.is_none() || self.tenant == stored.tenant)
     }
 

@@ -1,26 +1,20 @@
-//! Delivering inside the transaction that acknowledges, one event at a time.
+//! Delivering inside the transaction that acknowledges, one change at a time.
 
 use std::collections::{HashSet, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use diesel::connection::{AnsiTransactionManager, TransactionManager};
 use diesel::prelude::*;
-use diesel::sql_types::Text;
+use diesel::sql_types::{BigInt, Text};
 
 use super::breaker::Breaker;
 use super::deferred::{Deferred, Why};
 use super::delivery::Delivery;
 use super::lane::{End, Lane};
-use super::progress::Progress;
+use super::progress::{CAREFUL_STEP, Progress};
 use super::subscriber::{CallInTransaction, record_of};
-use crate::error::{Error, Result};
+use crate::error::{BoxError, Result};
 use crate::jobs::{Claimed, Claimer, Context};
-use crate::runtime::{Failure, Lease, Outcome, TICK, attempt};
-
-/// Each event is a savepoint, and past 64 of them in a transaction every other session slows down.
-const CHANGES_READ: usize = 48;
-/// A transaction takes no further change after this long.
-const LONGEST_TRANSACTION: Duration = Duration::from_millis(100);
+use crate::runtime::{Lease, Outcome, TICK, attempt};
 
 pub struct Serial<'a> {
     lane: &'a Lane,
@@ -51,7 +45,7 @@ impl<'a> Serial<'a> {
         self.held = progress.held(None)?;
         let mut queue = VecDeque::new();
         loop {
-            if let Some(end) = self.lane.end(&progress, self.lease) {
+            if let Some(end) = self.lane.end(&progress, self.lease)? {
                 return Ok(end);
             }
             let mut worked = false;
@@ -63,13 +57,13 @@ impl<'a> Serial<'a> {
             }
             if queue.is_empty() && !progress.paused {
                 let before = progress.position;
-                queue.extend(progress.read(CHANGES_READ)?);
+                queue.extend(progress.read(CAREFUL_STEP)?);
                 worked |= progress.position > before;
             }
             if queue.is_empty() && progress.wants_checkpoint(progress.position) {
                 progress.acknowledge(progress.position, &[])?;
             } else if !queue.is_empty() && self.may_call(&progress) && self.breaker.allows_fresh() {
-                self.deliver(&mut progress, &mut queue)?;
+                self.deliver_next(&mut progress, &mut queue)?;
                 worked = true;
             }
             if !worked {
@@ -83,147 +77,113 @@ impl<'a> Serial<'a> {
         !progress.paused && self.lease.is_valid() && self.next_call <= Instant::now()
     }
 
-    /// Delivers whole changes from the front of the queue, in one transaction.
-    fn deliver(
+    /// The cursor counts changes, so the events of one commit together.
+    fn deliver_next(
         &mut self,
         progress: &mut Progress<'_>,
         queue: &mut VecDeque<Delivery>,
     ) -> Result<()> {
-        let (began_at, mut taken, mut deferred) =
-            (Instant::now(), Vec::<Delivery>::new(), Vec::new());
-        let mut done = progress.position;
-        let committed = self.transaction(|this, conn| {
-            while let Some(next) = queue.front() {
-                let new_change = taken.last().is_some_and(|last| last.sequence() < next.sequence());
-                if new_change
-                    && (began_at.elapsed() > LONGEST_TRANSACTION || !this.may_call(progress))
-                {
-                    done = next.sequence() - 1;
-                    break;
-                }
-                taken.extend(queue.pop_front());
-                deferred.extend(this.first_try(conn, &taken[taken.len() - 1])?);
-            }
-            progress.acknowledge_on(conn, done, &deferred).map(drop)
-        })?;
-        let failures = || {
-            deferred.iter().filter_map(|it: &Deferred| {
-                if let Why::Failed(failure) = &it.why { Some(failure) } else { None }
-            })
-        };
-        if committed.is_ok() {
-            progress.acknowledged(done);
-            self.lane.count((taken.len() - deferred.len()) as u64, failures().count() as u64);
-            return failures().next_back().map_or(Ok(()), |failure| progress.note(failure));
-        }
-        // One of them broke a deferred constraint. As jobs, each gets a transaction of its own.
-        self.held
-            .extend(taken.iter().map(Delivery::record).filter(|_| self.lane.subscriber.ordered));
-        let untried = Vec::from_iter(
-            taken.into_iter().map(|delivery| Deferred { delivery, why: Why::Untried }),
+        let (sequence, record) = (queue[0].sequence(), queue[0].record());
+        let change: Vec<_> =
+            queue.drain(..queue.partition_point(|it| it.sequence() == sequence)).collect();
+        let done = queue.front().map_or(progress.position, |next| next.sequence() - 1);
+        let mut deferred = Vec::from_iter(
+            change.into_iter().map(|delivery| Deferred { delivery, why: Why::Untried }),
         );
-        progress.acknowledge(done, &untried).map(drop)
-    }
-
-    fn first_try(
-        &mut self,
-        conn: &mut PgConnection,
-        delivery: &Delivery,
-    ) -> QueryResult<Option<Deferred>> {
-        let why = if self.held.contains(&delivery.record()) {
-            Why::Untried
-        } else if let Err(failure) = self.call(conn, delivery, 1)? {
-            self.breaker.failed(Instant::now());
-            self.held.extend(self.lane.subscriber.ordered.then(|| delivery.record()));
-            Why::Failed(failure)
-        } else {
-            return Ok(None);
-        };
-        Ok(Some(Deferred { delivery: delivery.clone(), why }))
-    }
-
-    fn retry(&mut self, progress: &mut Progress<'_>, job: &Claimed) -> Result<()> {
-        let mut outcome = Ok(());
-        let committed = self.transaction(|this, conn| {
-            outcome = match Delivery::from_payload(&job.payload, &progress.edition) {
-                Ok(delivery) => this.call(conn, &delivery, job.attempts)?,
-                Err(failure) => Err(failure),
-            };
-            // No row means that another worker has the job, and will make its effects itself.
-            if outcome.is_ok() && this.claimer.settle_on(conn, &[job.finished(Ok(()))])? == 0 {
-                return Err(diesel::result::Error::RollbackTransaction);
+        if self.held.contains(&record) {
+            return progress.acknowledge(done, &deferred).map(drop);
+        }
+        let mut reached = 0;
+        let outcome = self.transaction(|conn| {
+            for (place, Deferred { delivery, .. }) in deferred.iter().enumerate() {
+                reached = place;
+                self.call(conn, delivery, 1)?;
             }
+            progress.acknowledge_on(conn, done, &[])?;
             Ok(())
         })?;
-        let Err(failure) = outcome.and(committed) else {
-            self.claimer.settled(&[job.finished(Ok(()))]);
-            self.lane.count(1, 0);
-            if let Some(group) = &job.group
-                && progress.held(Some(std::slice::from_ref(group)))?.is_empty()
-                && let Some(record) = record_of(group)
-            {
-                self.held.remove(&record);
-            }
+        self.called(&outcome, deferred.len());
+        let Err(failure) = outcome else {
+            progress.acknowledged(done);
             return Ok(());
         };
-        self.lane.count(0, 1);
-        self.claimer.settle(&mut vec![job.finished(Err(failure.clone()))])?;
+        self.breaker.failed(&failure, &deferred[reached].delivery, Instant::now());
+        self.held.extend(self.lane.subscriber.ordered.then_some(record));
+        deferred[reached].why = Why::Failed(failure.clone());
+        // If the commit went through after all, the cursor has moved and this is refused.
+        progress.acknowledge(done, &deferred)?;
         progress.note(&failure)
     }
 
-    /// Runs the handler in a savepoint. The outer error means that the transaction is lost.
+    fn retry(&mut self, progress: &mut Progress<'_>, job: &Claimed) -> Result<()> {
+        let outcome = self.transaction(|conn| {
+            self.call(
+                conn,
+                &Delivery::from_payload(&job.payload, &progress.edition)?,
+                job.attempts,
+            )?;
+            match self.claimer.settle_on(conn, &[job.finished(Ok(()))])? {
+                0 => Err("another worker has the job".into()),
+                _ => Ok(()),
+            }
+        })?;
+        self.called(&outcome, 1);
+        if let Err(failure) = outcome {
+            self.claimer.settle(&mut vec![job.finished(Err(failure.clone()))])?;
+            return progress.note(&failure);
+        }
+        self.claimer.settled(&[job.finished(Ok(()))]);
+        if let Some(group) = &job.group
+            && progress.held(Some(std::slice::from_ref(group)))?.is_empty()
+            && let Some(record) = record_of(group)
+        {
+            self.held.remove(&record);
+        }
+        Ok(())
+    }
+
     fn call(
-        &mut self,
+        &self,
         conn: &mut PgConnection,
         delivery: &Delivery,
         attempts: i32,
-    ) -> QueryResult<Outcome> {
+    ) -> Result<(), BoxError> {
         let Lane { subscriber, services, runtime, .. } = self.lane;
         let mut events = Vec::new();
-        if let Err(failure) = delivery.resolve(&subscriber.selection, &mut events) {
-            return Ok(Err(failure));
-        }
-        AnsiTransactionManager::begin_transaction(conn)?;
-        let outcome = attempt(|| {
-            for event in &events {
-                let _span = self.lane.span(event, attempts).entered();
-                (self.call)(event, conn, &Context::new(services, runtime, attempts))?;
-            }
-            // This fails if the handler ignored an error that aborted the transaction.
-            Ok(AnsiTransactionManager::commit_transaction(conn)?)
-        });
-        self.next_call = Instant::now() + subscriber.spacing;
-        // A panic can leave savepoints of the handler's own open.
-        while depth(conn)? > 1 {
-            AnsiTransactionManager::rollback_transaction(conn)?;
-        }
-        if depth(conn)? == 0 {
-            return Err(diesel::result::Error::NotInTransaction);
-        }
+        delivery.resolve(&subscriber.selection, &mut events)?;
+        events.iter().try_for_each(|event| {
+            let _span = self.lane.span(event, attempts).entered();
+            (self.call)(event, conn, &Context::new(services, runtime, attempts))
+        })
+    }
+
+    fn called(&mut self, outcome: &Outcome, events: usize) {
+        let events = u32::try_from(events).unwrap_or(u32::MAX);
+        self.next_call = Instant::now() + self.lane.subscriber.spacing * events;
         if outcome.is_ok() {
             self.breaker.succeeded();
         }
-        Ok(outcome)
+        self.lane.count(if outcome.is_ok() { events.into() } else { 0 }, outcome.is_err().into());
     }
 
-    /// The inner error is that of the COMMIT itself.
+    /// Whatever goes wrong once there is a connection counts against the event: its handler may
+    /// have broken a deferred constraint, or run into a timeout that ends the session.
     fn transaction(
-        &mut self,
-        work: impl FnOnce(&mut Self, &mut PgConnection) -> QueryResult<()>,
+        &self,
+        work: impl FnOnce(&mut PgConnection) -> Result<(), BoxError>,
     ) -> Result<Outcome> {
         let store = &self.lane.runtime.store;
         let tag = (store
             .sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
         .bind::<Text, _>(self.lane.subscriber.lease_name());
-        let mut worked = false;
-        let ended = store.connection()?.build_transaction().read_committed().run(|conn| {
-            tag.execute(conn)?;
-            work(self, conn).inspect(|()| worked = true)
-        });
-        match ended {
-            Err(error) if !worked => Err(Error::Database(error)),
-            ended => Ok(ended.map_err(Failure::retry)),
-        }
+        let mut conn = store.connection()?;
+        // After a panic the transaction is still open, so the pool closes the connection.
+        Ok(attempt(move || {
+            conn.build_transaction().read_committed().run(|conn| {
+                tag.execute(conn)?;
+                work(conn)
+            })
+        }))
     }
 
     /// A frozen holder's transaction can never commit, but its locks would stop this one's handler.
@@ -231,12 +191,7 @@ impl<'a> Serial<'a> {
         let store = &self.lane.runtime.store;
         let query = (store.sql(include_str!("end_stale_transaction.sql")))
             .bind::<Text, _>(self.lane.subscriber.lease_name())
-            .bind::<diesel::sql_types::BigInt, _>(self.lease.token);
+            .bind::<BigInt, _>(self.lease.token);
         store.run(|conn| query.execute(conn)).map(drop)
     }
-}
-
-fn depth(conn: &mut PgConnection) -> QueryResult<u32> {
-    let depth = AnsiTransactionManager::transaction_manager_status_mut(conn).transaction_depth()?;
-    Ok(depth.map_or(0, u32::from))
 }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use diesel::prelude::*;
-use diesel::sql_types::{Nullable, Text};
+use diesel::sql_types::{Array, Nullable, Text};
 
 use super::Spec;
 use super::selection::Selection;
 use crate::error::{BoxError, Error, Result};
 use crate::event::{AnyEvent, Registered};
 use crate::jobs::{Context, JobOptions, Retry};
-use crate::store::Store;
+use crate::store::{Store, WithRows};
 
 const LONGEST_NAME: usize = 100;
 const LARGEST_BATCH: usize = 10_000;
@@ -92,12 +92,16 @@ impl Subscriber {
     }
 
     /// Stores the subscription. A new one starts at the end of the log.
-    pub fn register(&self, store: &Store) -> Result<()> {
-        let query = (store.sql("select {changes}.subscribe($1, $2, $3)"))
+    pub fn register(&mut self, store: &Store, siblings: &[String]) -> Result<()> {
+        let query = (store.sql("select {changes}.subscribe($1, $2, $3, $4)"))
             .bind::<Text, _>(&self.name)
             .bind::<Text, _>(&self.patterns)
-            .bind::<Nullable<Text>, _>(&self.renamed_from);
-        store.run(|conn| query.execute(conn)).map(drop)
+            .bind::<Nullable<Text>, _>(&self.renamed_from)
+            .bind::<Array<Text>, _>(siblings);
+        let names: Vec<String> = store.run(|conn| query.rows::<Array<Text>>().get_result(conn))?;
+        self.name.clone_from(&names[0]);
+        self.selection.names = names;
+        Ok(())
     }
 
     pub fn renamed_from(&self) -> Option<&str> {

@@ -104,7 +104,7 @@ impl<E: 'static> Subscription<E> {
     }
 
     /// Calls `handler` for one event at a time, inside the READ COMMITTED transaction that
-    /// acknowledges it. What it writes on the connection happens exactly once.
+    /// acknowledges its change. What it writes on the connection happens exactly once.
     pub fn run_in_transaction(
         self,
         handler: impl Fn(&E, &mut PgConnection, &Context<'_>) -> Result<(), BoxError>

@@ -239,7 +239,6 @@ impl Window {
             }
             return;
         };
-        self.breaker.failed(Instant::now());
         self.defer(
             deliveries,
             |first| if first { Why::Failed(failure.clone()) } else { Why::Untried },
@@ -291,6 +290,12 @@ impl Work for Window {
             }
             Err(failure) => {
                 self.report.failed += events;
+                if let Task::Fresh { deliveries, .. } = task {
+                    let now = Instant::now();
+                    deliveries
+                        .iter()
+                        .for_each(|delivery| self.breaker.failed(failure, delivery, now));
+                }
                 self.open &= failure.disposition != Disposition::Pause;
                 let noted = &mut self.report.last_failure;
                 if noted.as_ref().is_none_or(|noted| noted.disposition != Disposition::Pause) {
@@ -301,9 +306,6 @@ impl Work for Window {
         match task {
             Task::Retry(job, _) => self.report.finished.push(job.finished(outcome)),
             Task::Fresh { ticket, .. } if !self.slow.is_empty() && self.slow.remove(ticket) => {
-                if outcome.is_err() {
-                    self.breaker.failed(Instant::now());
-                }
                 self.report.finished_slow.push((*ticket, outcome));
             }
             Task::Fresh { ticket, .. } if *ticket < self.first_ticket => {}

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use diesel::connection::SimpleConnection;
 use diesel::data_types::PgTimestamp;
 use diesel::deserialize::{self, FromSql, FromSqlRow};
 use diesel::pg::{Pg, PgValue};
@@ -80,6 +81,15 @@ pub enum Part {
     Planned(i64),
 }
 
+#[derive(Queryable)]
+struct Found {
+    snapshot: String,
+    rows: Option<Vec<Address>>,
+    checksum: i64,
+    parts: Option<Vec<i64>>,
+    batches: Option<Vec<i64>>,
+}
+
 pub struct Outbox<'a> {
     store: &'a Store,
     lease: i64,
@@ -94,30 +104,35 @@ impl<'a> Outbox<'a> {
 
     /// All that has committed since the last call, as batches of parts. Dispatch them all, in order.
     pub fn pending(&mut self) -> Result<Vec<Vec<Part>>> {
-        type Numbers = Nullable<Array<BigInt>>;
-        let query = (self.store.sql("select * from {changes}.pending($1, $2::pg_snapshot, $3)"))
-            .bind::<BigInt, _>(self.lease)
-            .bind::<MaybeText, _>(self.drained.take())
-            .bind::<Integer, _>(BATCH_BYTES)
-            .rows::<(Text, Array<Tid>, BigInt, Numbers, Numbers)>();
-        let (snapshot, rows, checksum, parts, batches): (
-            _,
-            Vec<_>,
-            _,
-            Option<Vec<_>>,
-            Option<Vec<i64>>,
-        ) = self.store.run(|conn| query.get_result(conn))?;
-        self.drained = Some(snapshot);
-        let Some((parts, batches)) = parts.zip(batches) else {
-            return Ok(Vec::from_iter(
-                (!rows.is_empty()).then(|| vec![Part::Listed(rows, checksum)]),
-            ));
+        let mut found = self.store.run(|conn| self.find(conn, false))?;
+        if found.rows.is_none() {
+            // Planning takes time by the size of the backlog. Cut short, it would never end.
+            found = self.store.transaction(|conn| {
+                conn.batch_execute("set local statement_timeout = 0; set local idle_in_transaction_session_timeout = '5s'")?;
+                Ok(self.find(conn, true)?)
+            })?;
+        }
+        self.drained = Some(found.snapshot);
+        let Some((parts, batches)) = found.parts.zip(found.batches) else {
+            let rows = found.rows.filter(|rows| !rows.is_empty());
+            return Ok(Vec::from_iter(rows.map(|rows| vec![Part::Listed(rows, found.checksum)])));
         };
         let planned: Vec<(i64, i64)> = batches.into_iter().zip(parts).collect();
         let batches = planned.chunk_by(|a, b| a.0 == b.0);
         Ok(batches
             .map(|batch| batch.iter().map(|(_, part)| Part::Planned(*part)).collect())
             .collect())
+    }
+
+    fn find(&self, conn: &mut PgConnection, may_plan: bool) -> QueryResult<Found> {
+        type Numbers = Nullable<Array<BigInt>>;
+        (self.store.sql("select * from {changes}.pending($1, $2::pg_snapshot, $3, $4)"))
+            .bind::<BigInt, _>(self.lease)
+            .bind::<MaybeText, _>(&self.drained)
+            .bind::<Integer, _>(BATCH_BYTES)
+            .bind::<Bool, _>(may_plan)
+            .rows::<(Text, Nullable<Array<Tid>>, BigInt, Numbers, Numbers)>()
+            .get_result(conn)
     }
 
     /// The part's rows by id.

@@ -32,8 +32,14 @@ impl Handler {
     ) -> Self {
         let run = move |payload: &str, context: &Context<'_>| {
             // Retried like any failure, since a newer build may read it.
-            let job = serde_json::from_str(payload)
-                .map_err(|error| format!("the payload is not a `{}` job: {error}", J::KIND))?;
+            let job = serde_json::from_str(payload).map_err(|error| {
+                // serde's other messages quote the value.
+                let why = Some(error.to_string()).filter(|why| why.starts_with("missing field"));
+                let why = why.unwrap_or_else(|| {
+                    format!("the value before column {} does not fit", error.column())
+                });
+                format!("the payload is not a `{}` job: {why}", J::KIND)
+            })?;
             handler(job, context)
         };
         Self { kind: J::KIND, options, run: Box::new(run) }

@@ -1,4 +1,9 @@
-insert into {jobs}.schedules as s (name, rule, next_at)
-values ($1, $2, $3::timestamptz)
+-- A starting worker's rule wins. Later it comes back if the worker that replaced it is gone.
+insert into {jobs}.schedules (name, rule, next_at)
+select $1, $2, $3::timestamptz
+where not exists (
+    select from {jobs}.schedules s
+    where s.name = $1
+      and (s.rule = $2 or (not $4 and exists (select from {jobs}.leases where s.name || ' ' || s.rule = any (serves)))))
 on conflict (name) do update set rule = excluded.rule, next_at = excluded.next_at
-    where s.rule <> excluded.rule
+    where schedules.rule <> excluded.rule

@@ -1,7 +1,7 @@
 //! Turning a schedule's ticks into jobs.
 
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Interval, Text};
+use diesel::sql_types::{BigInt, Bool, Interval, Text};
 use jiff::Timestamp;
 
 use super::schedule::Rule;
@@ -34,11 +34,12 @@ impl Scheduled {
     }
 
     /// Stores the first tick of a new or changed schedule.
-    pub fn register(&self, store: &Store, clock: &Clock) -> Result<()> {
+    pub fn register(&self, store: &Store, clock: &Clock, starting: bool) -> Result<()> {
         let query = (store.sql(include_str!("register_schedule.sql")))
             .bind::<Text, _>(&self.name)
             .bind::<Text, _>(&self.text)
-            .bind::<Text, _>(or_never(self.rule.first(now(store, clock)?)));
+            .bind::<Text, _>(or_never(self.rule.first(now(store, clock)?)))
+            .bind::<Bool, _>(starting);
         store.run(|conn| query.execute(conn)).map(drop)
     }
 

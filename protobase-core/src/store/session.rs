@@ -8,6 +8,7 @@ use diesel::prelude::*;
 use diesel::query_builder::{BoxedSqlQuery, SqlQuery};
 use diesel::r2d2::{self, ConnectionManager};
 use diesel::sql_types::Bool;
+use parking_lot::Mutex;
 
 use super::Schemas;
 use crate::error::Result;
@@ -25,7 +26,8 @@ pub struct Store {
     pool: Pool,
     schemas: Arc<Schemas>,
     read_committed_by_default: bool,
-    impatient: bool,
+    /// Only a worker's store has one: a connection that handlers and requests cannot take from it.
+    spare: Option<Arc<Mutex<Option<PooledConnection>>>>,
 }
 
 impl Store {
@@ -36,19 +38,19 @@ impl Store {
             "current_setting('default_transaction_isolation') = 'read committed'",
         ))
         .get_result(&mut conn)?;
-        Ok(Self { pool, schemas, read_committed_by_default, impatient: false })
+        Ok(Self { pool, schemas, read_committed_by_default, spare: None })
     }
 
-    /// For a worker, which tries again by itself and must be able to stop while the database is down.
-    pub fn impatient(&self) -> Self {
-        Self { impatient: true, ..self.clone() }
+    pub fn for_worker(&self) -> Self {
+        Self { spare: Some(Arc::default()), ..self.clone() }
     }
 
-    /// Waits for a busy pool. An impatient store does not wait for one that cannot connect.
+    /// Waits for a busy pool. A worker does not wait for one that cannot connect: it tries again by
+    /// itself, and must be able to stop while the database is down.
     pub fn connection(&self) -> Result<PooledConnection> {
         let (began, longest) = (Instant::now(), self.pool.connection_timeout());
         loop {
-            match self.pool.get_timeout(if self.impatient {
+            match self.pool.get_timeout(if self.spare.is_some() {
                 longest.min(IMPATIENCE)
             } else {
                 longest
@@ -56,6 +58,32 @@ impl Store {
                 Err(_) if began.elapsed() < longest && self.pool.state().connections > 0 => {}
                 outcome => return Ok(outcome?),
             }
+        }
+    }
+
+    /// Lends the spare connection or one from the pool, whichever is free first.
+    pub fn with_connection<T>(
+        &self,
+        work: impl FnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        // A smaller pool would have nothing left beside the heartbeats' connection.
+        let Some(spare) = self.spare.as_ref().filter(|_| self.pool.max_size() > 2) else {
+            return work(&mut *self.connection()?);
+        };
+        let mut wait = Duration::ZERO;
+        loop {
+            if let Some(mut kept) = spare.try_lock_for(wait) {
+                let mut conn = kept.take().map_or_else(|| self.connection(), Ok)?;
+                let outcome = work(&mut conn);
+                if outcome.is_ok() || conn.batch_execute("select").is_ok() {
+                    *kept = Some(conn);
+                }
+                return outcome;
+            }
+            if let Ok(mut conn) = self.pool.get_timeout(Duration::ZERO) {
+                return work(&mut conn);
+            }
+            wait = Duration::from_millis(5);
         }
     }
 
@@ -74,7 +102,7 @@ impl Store {
 
     /// Runs one statement on a connection from the pool. See [`Store::run_on`].
     pub fn run<T>(&self, statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>) -> Result<T> {
-        self.run_on(&mut *self.connection()?, statement)
+        self.with_connection(|conn| self.run_on(conn, statement))
     }
 
     /// Runs one statement at READ COMMITTED: a serializable read of ours could abort a user's write.
@@ -93,9 +121,9 @@ impl Store {
         })?)
     }
 
-    /// Runs several statements in one READ COMMITTED transaction. Not for workers, which can freeze.
+    /// Runs several statements in one READ COMMITTED transaction.
     pub fn transaction<T>(&self, work: impl FnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
-        self.connection()?.build_transaction().read_committed().run(work)
+        self.with_connection(|conn| conn.build_transaction().read_committed().run(work))
     }
 }
 

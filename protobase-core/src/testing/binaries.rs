@@ -28,10 +28,16 @@ pub fn directory() -> Result<PathBuf, String> {
     found.and_then(linked).ok_or_else(|| {
         format!(
             "PostgreSQL's server is not installed. Install it (`apt install postgresql`, \
+    // A link to `initdb` has none of the other programs beside it.
+    found
+        .and_then(|path| Some(path.join("initdb").canonicalize().ok()?.parent()?.into()))
+        .ok_or_else(|| {
+            format!(
+                "PostgreSQL's server is not installed. Install it (`apt install postgresql`, \
              `brew install postgresql`), or set {VARIABLE} to its bin directory, or set \
              DATABASE_URL to a running server"
-        )
-    })
+            )
+        })
 }
 
 fn has_server(directory: &Path) -> bool {

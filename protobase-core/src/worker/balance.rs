@@ -14,6 +14,13 @@ pub fn offer(subscriber: &Subscriber) -> String {
     format!("{} {}", subscriber.lease_name(), subscriber.breadth())
 }
 
+/// Keeps the others from leaving subscriptions to a worker that is stopping.
+pub fn withdraw(store: &Store, conn: &mut PgConnection, me: &str) -> Result<()> {
+    let query =
+        store.sql("update {jobs}.leases set serves = '{}' where holder = $1 and serves <> '{}'");
+    store.run_on(conn, |conn| query.bind::<Text, _>(me).execute(conn)).map(drop)
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Advice {
     Stay,

@@ -4,6 +4,7 @@ with kinds as (
     except select 'deliver:' || name from {changes}.subscriptions where paused
 )
 select not exists (select from {changes}.outbox)
+   and not exists (select from {jobs}.unreleased)
    and not exists (select from {changes}.subscriptions
                    where name = any ($1) and not paused and cursor < (select max(last) from {changes}.log))
    and not exists (select from {jobs}.schedules

@@ -24,7 +24,8 @@ impl OwnLease {
     pub fn ensure(&self, parts: &Parts) -> Result<()> {
         if self.get().is_none() {
             let leases = &parts.runtime.leases;
-            let offers = Vec::from_iter(parts.plan.subscribers.iter().map(|it| balance::offer(it)));
+            let mut offers = parts.plan.schedule_rules();
+            offers.extend(parts.plan.subscribers.iter().map(|it| balance::offer(it)));
             let lease = leases.acquire(&format!("worker:{}", leases.holder), &offers)?;
             *self.0.lock() = lease;
         }
@@ -42,6 +43,7 @@ struct Chore {
 const CHORES: &[Chore] = &[
     Chore { name: "recovering jobs", every: Duration::from_secs(1), step: recover_jobs },
     Chore { name: "pruning the log", every: Duration::from_secs(5), step: prune_log },
+    Chore { name: "keeping schedules", every: Duration::from_secs(5), step: keep_schedules },
     Chore { name: "checking the triggers", every: Duration::from_secs(15), step: check_triggers },
     Chore { name: "pruning history", every: Duration::from_secs(5), step: prune_history },
     Chore {
@@ -79,6 +81,13 @@ fn recover_jobs(parts: &Parts) -> Result<bool> {
     Ok(false)
 }
 
+fn keep_schedules(parts: &Parts) -> Result<bool> {
+    for schedule in &parts.plan.schedules {
+        schedule.register(&parts.runtime.store, &parts.runtime.clock, false)?;
+    }
+    Ok(false)
+}
+
 fn prune_log(parts: &Parts) -> Result<bool> {
     let store = &parts.runtime.store;
     let query = (store.sql(include_str!("prune_log.sql")))
@@ -90,7 +99,7 @@ fn prune_log(parts: &Parts) -> Result<bool> {
 fn check_triggers(parts: &Parts) -> Result<bool> {
     let store = &parts.runtime.store;
     let resources: Vec<_> = parts.plan.resources.iter().map(|it| it.descriptor).collect();
-    crate::migrate::watch(&mut *store.connection()?, store.schemas(), &resources)?;
+    store.with_connection(|conn| crate::migrate::watch(conn, store.schemas(), &resources))?;
     Ok(false)
 }
 

@@ -55,7 +55,7 @@ struct Parts {
 impl Parts {
     fn new(plan: Arc<Plan>) -> Self {
         let Plan { services, settings, clock, .. } = &*plan;
-        let store = services.store.impatient();
+        let store = services.store.for_worker();
         let runtime = Arc::new(Runtime::new(
             store.clone(),
             clock.clone(),
@@ -146,7 +146,7 @@ impl Worker {
             ));
         }
         for schedule in &plan.schedules {
-            schedule.register(store, &plan.clock)?;
+            schedule.register(store, &plan.clock, true)?;
         }
         let parts = Arc::new(Parts::new(plan));
         parts.own_lease.ensure(&parts)?;

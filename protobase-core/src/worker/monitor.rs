@@ -8,7 +8,7 @@ use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Bool, Interval, Text};
 
 use super::Parts;
-use super::balance::{Advice, Cluster};
+use super::balance::{self, Advice, Cluster};
 use crate::error::Result;
 use crate::runtime::Pace;
 use crate::signal::Signal;
@@ -52,7 +52,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn run(mut self, conn: PooledConnection) {
-        let Parts { runtime, plan, monitor, own_lease, .. } = self.parts;
+        let Parts { runtime, plan, feed, monitor, own_lease, .. } = self.parts;
         let mut conn = Some(conn);
         while !monitor.0.load(SeqCst) {
             match self.step(conn.take()) {
@@ -60,7 +60,10 @@ impl<'a> Monitor<'a> {
                     conn = Some(kept);
                     runtime.recovered(PART);
                 }
-                Err(error) => runtime.setback(PART, &error),
+                Err(error) => {
+                    feed.distrust();
+                    runtime.setback(PART, &error);
+                }
             }
             let until_heartbeat = self.heartbeat_at.saturating_duration_since(Instant::now());
             if plan.services.enqueued.wait(self.pace.interval().min(until_heartbeat)) {
@@ -90,6 +93,9 @@ impl<'a> Monitor<'a> {
 
     fn survey(&mut self, conn: &mut PgConnection) -> Result<()> {
         let Parts { runtime, lanes, .. } = self.parts;
+        if runtime.is_stopping() {
+            return balance::withdraw(&runtime.store, conn, &runtime.leases.holder);
+        }
         let mut cluster = Cluster::load(&runtime.store, conn)?;
         for (lane, abstain_until) in lanes.iter().zip(&mut self.abstain_until) {
             if cluster.advise(&runtime.leases.holder, &lane.subscriber.lease_name())

@@ -83,8 +83,15 @@ fn a_renamed_subscription_keeps_its_backlog_and_retries() {
     database.execute("update items set n = 2");
     settle(&start(&database, all("other").run(|_, _| Ok(()))));
 
-    let _worker = start(&database, all("new").renamed_from("old").run(note(&seen)));
+    let worker = start(&database, all("new").renamed_from("old").run(note(&seen)));
     assert_eq!(seen.wait_for(3), [(1, 0), (1, 1), (1, 2)]);
+    worker.shutdown();
+
+    database.execute("update items set n = 3");
+    settle(&start(&database, all("other").run(|_, _| Ok(()))));
+    let rolled_back = start(&database, all("old").run(note(&seen)));
+    settle(&rolled_back);
+    assert_eq!(seen.all()[3..], [(1, 3)]);
     assert_eq!(
         database.column("select name from changes.subscriptions order by 1"),
         ["new", "other"]

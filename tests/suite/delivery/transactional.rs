@@ -29,6 +29,9 @@ fn effects_happen_once_whatever_fails_after_them() {
             ((1, 1), 1 | 2) => Err("failed".into()),
             ((2, 0), 1) => conn.transaction(|_| std::panic::resume_unwind(Box::new("boom"))),
             ((3, 2), 1) => Ok(drop(conn.batch_execute("select 1 / 0"))),
+            ((4, 1), 1 | 2) => {
+                Ok(conn.batch_execute("select pg_terminate_backend(pg_backend_pid())")?)
+            }
             _ => Ok(()),
         }
     });

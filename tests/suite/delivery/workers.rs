@@ -198,3 +198,25 @@ fn the_log_is_pruned_but_never_past_a_cursor() {
     eventually("only the newest is left", || log() == ["4"]);
     assert_eq!(seen.count(), 6);
 }
+
+#[test]
+fn handlers_that_take_the_whole_pool_stop_no_other_subscription() {
+    let (database, seen, gate) = (items::database(), Seen::default(), Gate::default());
+    let (held, holding) = (gate.clone(), Seen::default());
+    let noted = holding.clone();
+    let greedy = all("greedy").concurrency(3).run(move |_, context| {
+        let _connection = context.db()?;
+        noted.push(());
+        Ok(held.pass())
+    });
+    let app = Protobase::builder(pool_of(&database, 5))
+        .subscribe(greedy)
+        .subscribe(all("other").run(note(&seen)));
+    let _worker = app.build().unwrap().start().unwrap();
+    count_up(&database, 3, 0);
+    holding.wait_for(3);
+    database.execute("update items set n = 1");
+    seen.wait_for(6);
+    assert_eq!(holding.count(), 3);
+    gate.open();
+}

@@ -87,3 +87,26 @@ fn a_job_that_commits_late_waits_for_the_one_that_runs() {
     settle(&worker);
     assert_eq!(seen.all(), [2, 1]);
 }
+
+#[test]
+fn a_transaction_that_holds_the_next_job_does_not_hold_up_the_worker() {
+    let (database, seen, gate) = (items::database(), Seen::default(), Gate::default());
+    let (note, held) = (note(&seen), gate.clone());
+    let app = builder(&database)
+        .job(move |job, context| note(job, context).map(|()| held.pass()))
+        .build()
+        .unwrap();
+    let _worker = app.start().unwrap();
+    let mut user = database.connect();
+    app.enqueue(&mut user, count(1).group("g")).unwrap();
+    app.enqueue(&mut user, count(0).group("g").key("k")).unwrap();
+    eventually("the second is blocked", || job_states(&database) == ["running", "blocked"]);
+    user.batch_execute("begin").unwrap();
+    app.enqueue(&mut user, count(3).group("g").key("k")).unwrap();
+    gate.open();
+    eventually("the first is settled", || job_states(&database) == ["blocked"]);
+    app.enqueue(&mut database.connect(), count(2)).unwrap();
+    seen.wait_for(2);
+    user.batch_execute("commit").unwrap();
+    assert_eq!(seen.wait_for(3), [1, 2, 3]);
+}

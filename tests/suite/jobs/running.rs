@@ -163,20 +163,20 @@ fn heartbeats_keep_a_long_job_even_when_handlers_have_the_whole_pool() {
             note(job, context).map(|()| held.pass())
         };
         let app = builder(&database).lease_duration(Duration::from_secs(3));
-        app.job_with(JobOptions::new().concurrency(9), hog).build().unwrap().start().unwrap()
+        app.job_with(JobOptions::new().concurrency(8), hog).build().unwrap().start().unwrap()
     };
     database.execute(
-        "select jobs.enqueue('count', json_build_object('n', n)) from generate_series(1, 9) n",
+        "select jobs.enqueue('count', json_build_object('n', n)) from generate_series(1, 8) n",
     );
     let worker = start();
-    seen.wait_for(9);
+    seen.wait_for(8);
     let _other = start();
     eventually("a lease has been outlived", || {
         database.value("select max(expires_at - acquired_at) > '7.5 s' from jobs.leases") == "true"
     });
     gate.open();
     settle(&worker);
-    assert_eq!(seen.count(), 9);
+    assert_eq!(seen.count(), 8);
 }
 
 #[test]

@@ -48,3 +48,18 @@ fn a_single_tick_survives_restarts_and_a_changed_time_is_a_new_one() {
     run(now - hour, 3);
     assert_eq!(seen.all(), [2]);
 }
+
+#[test]
+fn a_rule_comes_back_when_the_build_that_replaced_it_is_gone() {
+    let database = items::database();
+    let start = |rule| {
+        let app =
+            builder(&database).schedule(Schedule::cron("nightly", rule, "UTC"), Count { n: 1 });
+        app.build().unwrap().start().unwrap()
+    };
+    let rule = || database.value("select rule from jobs.schedules");
+    let (_new, old) = (start("0 3 * * *"), start("0 2 * * *"));
+    assert_eq!(rule(), "0 2 * * * in UTC");
+    old.shutdown();
+    protobase_tests::waiting::eventually("it is back", || rule() == "0 3 * * * in UTC");
+}

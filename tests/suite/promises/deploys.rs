@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use diesel::prelude::*;
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
 use protobase_tests::waiting::{Seen, eventually};

@@ -86,6 +86,7 @@ end $$;
 create table {changes}.subscriptions (
     name text primary key,
     pattern text not null,
+    former_names text[] not null default '{}',
     -- Everything up to this sequence is delivered or is a job.
     cursor bigint not null,
     paused boolean not null default false,

@@ -29,10 +29,10 @@ language sql stable as $$
     from {changes}.outbox o where o.transaction = any (array(select pg_snapshot_xip(drained)))
 $$;
 
--- What there is to dispatch. A small backlog comes back as `rows`; a large one is cut into `parts`,
+-- What there is to dispatch. A small backlog comes back as `rows`; a large one, if `may_plan`, is cut into `parts`,
 -- each of the batch at the same place in `batches`. Then all that `snapshot` shows is drained.
 create or replace function {changes}.pending(
-    lease_token bigint, drained pg_snapshot, batch_bytes integer,
+    lease_token bigint, drained pg_snapshot, batch_bytes integer, may_plan boolean,
     out snapshot text, out rows tid[], out id_sum bigint, out parts bigint[], out batches bigint[]
 ) language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -52,6 +52,10 @@ begin
     into snapshot, rows, id_sum, bytes
     from (select * from {changes}.undrained(drained) limit batch_bytes / 200 + 1) u;
     if bytes <= batch_bytes then
+        return;
+    end if;
+    rows := null;
+    if not may_plan then
         return;
     end if;
 
@@ -151,17 +155,30 @@ begin
 end $$;
 
 -- Stores a subscription at the end of the log, or moves one from its earlier name with all it has.
-create or replace function {changes}.subscribe(subscription text, patterns text, earlier text) returns void
+-- Returns the names that it goes by, the current one first: a build from before a rename serves the
+-- renamed subscription, unless it has that one too, among `siblings`.
+create or replace function {changes}.subscribe(subscription text, patterns text, earlier text, siblings text[])
+returns text[]
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
-    if earlier is not null and not exists (select from {changes}.subscriptions where name = subscription) then
+    if not exists (select from {changes}.subscriptions where name = subscription) then
         delete from {jobs}.leases where name = 'subscription:' || earlier;
-        update {changes}.subscriptions set name = subscription, revision = revision + 1 where name = earlier;
-        update {jobs}.jobs
-        set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
-        where kind = 'deliver:' || earlier;
+        update {changes}.subscriptions
+        set name = subscription, former_names = former_names || earlier, revision = revision + 1
+        where name = earlier;
+        if found then
+            update {changes}.backfills set audience = subscription where audience = earlier;
+            update {jobs}.jobs
+            set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
+            where kind = 'deliver:' || earlier;
+        end if;
+        subscription := coalesce((
+            select name from {changes}.subscriptions
+            where name = subscription or (subscription = any (former_names) and name <> all (siblings))
+            order by name = subscription desc limit 1), subscription);
     end if;
     insert into {changes}.subscriptions as s (name, pattern, cursor)
     select subscription, patterns, coalesce(max(last), 0) from {changes}.log
     on conflict (name) do update set pattern = excluded.pattern where s.pattern <> excluded.pattern;
+    return (select name || former_names from {changes}.subscriptions where name = subscription);
 end $$;

@@ -11,7 +11,7 @@ create table {jobs}.leases (
     name text primary key,
     token bigint generated always as identity unique,
     holder text not null,
-    -- On a worker's own lease: the other leases that it can take.
+    -- On a worker's own lease: the subscriptions that it can take, and its schedules.
     serves text[] not null default '{}',
     acquired_at timestamptz not null default statement_timestamp(),
     expires_at timestamptz not null
@@ -47,6 +47,11 @@ create unique index jobs_group_running on {jobs}.jobs ("group")
     where state = 'running' and "group" is not null;
 -- A job gives up its key when it starts: work that arrives later needs a run of its own.
 create unique index jobs_key on {jobs}.jobs (kind, key) where key is not null;
+
+-- Groups whose next job was locked when the one before it went.
+create table {jobs}.unreleased (
+    "group" text collate "C" not null
+);
 
 create table {jobs}.schedules (
     name text primary key,

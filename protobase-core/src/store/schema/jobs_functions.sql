@@ -41,20 +41,26 @@ begin
     return job;
 end $$;
 
+-- Unblocks a group's first job. It never waits, as a user's transaction may have that job locked.
+create or replace function {jobs}.release_group(group_name text) returns void
+language plpgsql as $$
+declare
+    head bigint := (select id from {jobs}.jobs where "group" = group_name order by id limit 1);
+    head_state {jobs}.state;
+begin
+    select state into head_state from {jobs}.jobs where id = head for no key update skip locked;
+    if head_state = 'blocked' then
+        update {jobs}.jobs set state = 'waiting', lease = null where id = head;
+    elsif head_state is null and head is not null then
+        insert into {jobs}.unreleased values (group_name);
+    end if;
+end $$;
+
 -- The first job of a group is never left blocked, whoever deletes the one before it.
 create or replace function {jobs}.release_groups() returns trigger
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-declare
-    group_name text;
-    head record;
 begin
-    for group_name in select distinct "group" from gone where "group" is not null order by 1 loop
-        select id, state into head from {jobs}.jobs where "group" = group_name
-        order by id limit 1 for no key update;
-        if head.state = 'blocked' then
-            update {jobs}.jobs set state = 'waiting', lease = null where id = head.id;
-        end if;
-    end loop;
+    perform {jobs}.release_group(g."group") from (select distinct "group" from gone where "group" is not null) g;
     return null;
 end $$;
 
@@ -187,12 +193,17 @@ begin
     return deleted;
 end $$;
 
--- Takes back the jobs of workers that are gone.
+-- Takes back the jobs of workers that are gone, and releases the groups that had to wait.
 create or replace function {jobs}.reap(due timestamptz) returns void
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
     lost bigint[];
+    groups text[];
 begin
+    with retried as (delete from {jobs}.unreleased returning "group")
+    select array_agg(distinct "group") into groups from retried;
+    perform {jobs}.release_group(unnest(groups));
+
     -- Other leases stay until they are taken over, which tells the next holder of the crash.
     delete from {jobs}.leases where name like 'worker:%' and expires_at < statement_timestamp();
     lost := array(
