@@ -61,8 +61,24 @@ impl<Q: QueryFragment<Pg>> QueryFragment<Pg> for Undecoded<Q> {
     }
 }
 
-/// Fixed text, and the fragment for each `{name}` in it.
-pub struct Template<'a>(pub &'static str, pub &'a [(&'static str, Fragment<'a>)]);
+/// Fixed text with a fragment in place of each `{name}`. It is split once, as Diesel walks it often.
+pub struct Template<'a> {
+    pieces: Vec<(&'static str, Fragment<'a>)>,
+    end: &'static str,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(mut text: &'static str, parts: &[(&str, Fragment<'a>)]) -> Self {
+        let mut pieces = Vec::with_capacity(8);
+        while let Some((before, rest)) = text.split_once('{') {
+            let (name, rest) = rest.split_once('}').expect("a template closes its braces");
+            let part = parts.iter().find(|part| part.0 == name).expect("a template has its parts");
+            pieces.push((before, part.1));
+            text = rest;
+        }
+        Self { pieces, end: text }
+    }
+}
 
 impl QueryId for Template<'_> {
     type QueryId = ();
@@ -71,15 +87,11 @@ impl QueryId for Template<'_> {
 
 impl QueryFragment<Pg> for Template<'_> {
     fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
-        let mut rest = self.0;
-        while let Some((text, tail)) = rest.split_once('{') {
-            let (name, tail) = tail.split_once('}').expect("a template closes its braces");
-            let part = self.1.iter().find(|part| part.0 == name).expect("a template has its parts");
+        for (text, fragment) in &self.pieces {
             out.push_sql(text);
-            part.1.walk_ast(out.reborrow())?;
-            rest = tail;
+            fragment.walk_ast(out.reborrow())?;
         }
-        out.push_sql(rest);
+        out.push_sql(self.end);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The operations of `db`: Diesel's statements, with listeners around them.
 
+mod by_key;
 mod call;
 mod read;
 mod statements;

@@ -6,6 +6,7 @@ use diesel::prelude::*;
 use diesel::query_builder::{AstPass, QueryFragment};
 use diesel::sql_types::{Array, BigInt, Nullable, Oid, Text};
 
+use super::by_key::is_by_key;
 use super::call::{Outcome, several_rows};
 use crate::db::Db;
 use crate::db::effect::Effect;
@@ -14,13 +15,16 @@ use crate::db::sql::{self, Bind, Fragment, Row, Template, Uncached, decode_from_
 use crate::error::Result;
 use crate::listen::Action;
 use crate::resource::Descriptor;
-use crate::store::quote;
 
 type Parts<'a> = &'a [(&'static str, Fragment<'a>)];
 
 /// A `FROM` item with one row if the filter matches one, and none otherwise.
-const ONLY_MATCH: &str = "(SELECT FROM (SELECT FROM {table}{filter} LIMIT 2) AS matches \
-    HAVING count(*) = 1) AS protobase_only_match";
+macro_rules! only_match {
+    () => {
+        "(SELECT FROM (SELECT FROM {table}{filter} LIMIT 2) AS matches HAVING count(*) = 1) \
+        AS protobase_only_match"
+    };
+}
 
 /// The caller's `WHERE` clause, with what listeners added.
 pub struct Filter<'a> {
@@ -78,7 +82,11 @@ impl<'a> Statements<'a> {
         let update = if self.is_by_key(filter)? {
             "UPDATE {table} SET {changes}{filter} RETURNING {selection}"
         } else {
-            "UPDATE {table} SET {changes} FROM {only_match}{filter} RETURNING {selection}"
+            concat!(
+                "UPDATE {table} SET {changes} FROM ",
+                only_match!(),
+                "{filter} RETURNING {selection}"
+            )
         };
         self.write_one(action, "update_many", update, filter, parts)
     }
@@ -92,7 +100,8 @@ impl<'a> Statements<'a> {
             let delete = "DELETE FROM {table}{filter} RETURNING {selection}";
             return Ok(self.load(Effect::MayWrite, delete, parts)?.into());
         }
-        let delete = "DELETE FROM {table} USING {only_match}{filter} RETURNING {selection}";
+        let delete =
+            concat!("DELETE FROM {table} USING ", only_match!(), "{filter} RETURNING {selection}");
         self.write_one(action, "delete_many", delete, filter, parts)
     }
 
@@ -183,14 +192,8 @@ impl<'a> Statements<'a> {
         Ok(rows.into())
     }
 
-    /// Whether the target is what `find` renders, and so cannot match several rows.
     fn is_by_key(&self, filter: &Filter<'_>) -> QueryResult<bool> {
-        let table = text_of(&self.table)?;
-        let equalities = self.model.key.iter().zip(1..);
-        let equalities = equalities
-            .map(|(column, nth)| format!("{table}.{} = ${nth}", quote::identifier(column)));
-        let by_key = format!(" WHERE {}", equalities.collect::<Vec<_>>().join(" AND "));
-        Ok(text_of(filter.target)?.replace(['(', ')'], "") == by_key)
+        Ok(is_by_key(&text_of(filter.target)?, &text_of(&self.table)?, &self.model.key))
     }
 
     fn load(
@@ -209,7 +212,7 @@ impl<'a> Statements<'a> {
         Ok(Outcome { count, ..Outcome::default() })
     }
 
-    /// Runs a template, which may also use `{table}`, `{selection}` and `{only_match}`.
+    /// Runs a template, which may also use `{table}` and `{selection}`.
     fn run<T>(
         &mut self,
         effect: Effect,
@@ -218,8 +221,6 @@ impl<'a> Statements<'a> {
         send: fn(&mut PgConnection, &Template<'_>) -> QueryResult<T>,
     ) -> QueryResult<T> {
         let parts = [&[("table", &*self.table), ("selection", &*self.selection)], parts].concat();
-        let only_match = Template(ONLY_MATCH, &parts);
-        let parts = [&parts[..], &[("only_match", &only_match)]].concat();
-        self.db.run(effect, |conn| send(conn, &Template(text, &parts)))
+        self.db.run(effect, |conn| send(conn, &Template::new(text, &parts)))
     }
 }
