@@ -1,6 +1,5 @@
 //! `#[on(pattern, priority = 10, blocking = true, once)]`.
 
-use proc_macro2::Span;
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, Expr, Ident, LitBool, LitStr, Result, Token, Type};
 
@@ -85,8 +84,7 @@ impl Pattern {
         let parts = grammar::parse(&text, remedy).map_err(|message| Error::new(span, message))?;
         let model = parts.model.map(|name| {
             let not_a_name = |_| Error::new(span, format!("{name:?} is not the name of a model"));
-            // At the string's own span, rustc would offer to replace all of it with a similar name.
-            LitStr::new(name, Span::call_site().located_at(span)).parse().map_err(not_a_name)
+            LitStr::new(name, span).parse().map_err(not_a_name)
         });
         Ok(Self::Named { phase: parts.phase, model: model.transpose()?, action: parts.action })
     }
