@@ -23,11 +23,6 @@ pub fn directory() -> Result<PathBuf, String> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut candidates = env::split_paths(&path).chain(from_pg_config()).chain(newest_package());
     let found = candidates.find(|path| path.is_absolute() && has_server(path));
-    // PATH may hold links to only some of the programs.
-    let linked = |path: PathBuf| Some(path.join("initdb").canonicalize().ok()?.parent()?.into());
-    found.and_then(linked).ok_or_else(|| {
-        format!(
-            "PostgreSQL's server is not installed. Install it (`apt install postgresql`, \
     // A link to `initdb` has none of the other programs beside it.
     found
         .and_then(|path| Some(path.join("initdb").canonicalize().ok()?.parent()?.into()))
