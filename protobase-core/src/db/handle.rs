@@ -25,7 +25,6 @@ pub struct Db {
     pub(super) listener_depth: u32,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum Link {
     Connected(PooledConnection),
     /// With what Diesel can ask of a connection and cannot be refused.

@@ -48,10 +48,15 @@ fn they_never_run_for_what_was_not_committed() {
     database
         .execute("alter table notes add foreign key (user_id) references users initially deferred");
     let mut db = app.db().unwrap();
-    let endings: [fn(&mut Db) -> Result<(), Error>; 5] = [
+    type Ending = fn(&mut Db) -> Result<(), Error>;
+    let endings: [Ending; 5] = [
         |_| Err(diesel::NotFound.into()),
-        |db| Ok(drop(db.create::<User>(user("a")))),
-        |db| db.with_connection(|conn| Ok(drop(diesel::sql_query("nonsense").execute(conn)))),
+        |db| db.create::<User>(user("a")).map(drop).or(Ok(())),
+        |db| {
+            db.with_connection(|conn| {
+                diesel::sql_query("nonsense").execute(conn).map(drop).or(Ok(()))
+            })
+        },
         |db| db.create::<Note>(notes::user_id.eq(99)).map(drop),
         |db| Ok(diesel::sql_query("rollback").execute(db).map(drop)?),
     ];
