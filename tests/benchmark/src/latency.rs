@@ -7,7 +7,8 @@ use diesel::prelude::*;
 use protobase::Worker;
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
-use shop::{NewOrder, Order};
+use shop::NewOrder;
+use crate::model::Order;
 use shop::schema::orders;
 
 use crate::peers::graphile_node;
@@ -23,10 +24,10 @@ struct Watched {
 }
 
 fn watch(stage: &Stage) -> Watched {
-    let (database, (arrive, arrivals)) = (stage.orders(0, false), channel());
+    let (database, (arrive, arrivals)) = (stage.orders(0), channel());
     let subscription = Subscription::on("timer", Order::CREATED)
         .run(move |event, _| Ok(arrive.send((event.record().id, Instant::now()))?));
-    let app = Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
+    let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     let worker = app.start().unwrap();
     std::thread::sleep(Duration::from_millis(500));
     Watched { _worker: worker, app, arrivals, database }

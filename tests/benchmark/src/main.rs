@@ -2,6 +2,7 @@
 
 mod capture;
 mod latency;
+mod model;
 mod operations;
 mod peers;
 mod report;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use protobase::prelude::*;
-use shop::Order;
+use crate::model::Order;
 use shop::schema::orders;
 
 use crate::latency::new_order;
@@ -15,8 +15,8 @@ use crate::stage::Stage;
 const CALLS: i32 = 200;
 
 pub fn run(stage: &Stage) {
-    let database = stage.orders(CALLS as usize, false);
-    let app = Protobase::builder(database.pool()).resource::<Order>().build().unwrap();
+    let database = stage.orders(CALLS as usize);
+    let app = Protobase::builder(crate::stage::pool(&database)).resource::<Order>().build().unwrap();
     let db = RefCell::new(app.db().unwrap());
     db.borrow_mut().batch_execute("set synchronous_commit = off").unwrap();
     let compare = |title, plain: fn(&mut PgConnection, i32) -> QueryResult<Order>, ours: fn(&mut Db, i32) -> Order| {

@@ -23,7 +23,7 @@ pub fn memory(stage: &Stage) {
     println!("|---|--:|--:|--:|--:|--:|");
     let (huge, long) = (stage.scaled(2_000_000), stage.scaled(10_000_000));
     for (title, count, size) in [("one transaction", huge, huge), ("transactions of 10 rows", long, 10)] {
-        let (database, tally) = (stage.orders(count, false), Tally::default());
+        let (database, tally) = (stage.orders(count), Tally::default());
         let app = counting_app(&database, std::slice::from_ref(&tally));
         database.execute("analyze orders");
         update_orders(&database, count, size);
@@ -42,11 +42,11 @@ pub fn memory(stage: &Stage) {
 
 /// Orders a second that two writers get inserted and delivered, in all and in the last fifth.
 fn under_load(stage: &Stage, old_snapshot: bool) -> (f64, f64) {
-    let (database, tally) = (stage.orders(0, false), Tally::default());
+    let (database, tally) = (stage.orders(0), Tally::default());
     let counted = tally.clone();
-    let subscription = protobase::Subscription::on("count", shop::Order::CREATED)
+    let subscription = protobase::Subscription::on("count", crate::model::Order::CREATED)
         .run(move |event, _| Ok(counted.add(event.record().id as usize)));
-    let app = protobase::Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
+    let app = protobase::Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     let mut reader = database.connect();
     if old_snapshot {
         reader.batch_execute("begin isolation level repeatable read; select from orders").unwrap();

@@ -75,7 +75,7 @@ fn measure<R: Resource>(stage: &Stage, title: &str, create: &str, write: &str, c
         let tally = Tally::default();
         let counted = tally.clone();
         let subscription = Subscription::<Event<R>>::all("count").run(move |event, _| Ok(counted.add(event.sequence as usize)));
-        let app = Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
+        let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
         rest(&database);
         ((captured - bare) * 1e6 / count as f64, drain(&app, &[tally], count))
     };

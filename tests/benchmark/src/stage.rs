@@ -1,7 +1,7 @@
 //! The one server that everything runs on, and the orders table.
 
 use protobase::testing::{TestDatabase, TestServer};
-use shop::Order;
+use crate::model::Order;
 
 const ORDERS: &str = include_str!("../../../examples/shop/migrations/2027-01-01-000000_create_orders/up.sql");
 
@@ -37,13 +37,10 @@ impl Stage {
     }
 
     /// With `rows` orders from before capture began.
-    pub fn orders(&self, rows: usize, history: bool) -> TestDatabase {
+    pub fn orders(&self, rows: usize) -> TestDatabase {
         let database = self.bare_orders();
         database.execute(&insert_orders(rows));
         database.install::<Order>();
-        if !history {
-            database.execute(r#"update changes.resources set descriptor = descriptor || '{"history": false}'"#);
-        }
         database
     }
 }
@@ -59,4 +56,9 @@ pub fn insert_orders(rows: usize) -> String {
 pub fn rest(database: &TestDatabase) {
     database.execute("vacuum analyze");
     database.execute("checkpoint");
+}
+
+/// As an app would have it, with Diesel's defaults.
+pub fn pool(database: &TestDatabase) -> protobase::Pool {
+    protobase::Pool::new(diesel::r2d2::ConnectionManager::new(database.url())).unwrap()
 }

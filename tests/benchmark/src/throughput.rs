@@ -2,7 +2,7 @@
 
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
-use shop::Order;
+use crate::model::Order;
 
 use crate::peers::{graphile_node_rate, graphile_rust_rate};
 use crate::report::{contender, interleave, table};
@@ -23,15 +23,18 @@ pub fn update_orders(database: &TestDatabase, count: usize, size: usize) {
 /// With a subscription for each tally, which adds up the ids of updated orders.
 pub fn counting_app(database: &TestDatabase, tallies: &[Tally]) -> Protobase {
     let subscribe = |app: protobase::Builder, (place, tally): (usize, Tally)| {
-        let subscription = Subscription::on(format!("count-{place}"), Order::UPDATED);
+        let subscription = Subscription::<Event<Order>>::all(format!("count-{place}"));
         app.subscribe(subscription.run(move |event, _| Ok(tally.add(event.record().id as usize))))
     };
-    tallies.iter().cloned().enumerate().fold(Protobase::builder(database.pool()), subscribe).build().unwrap()
+    tallies.iter().cloned().enumerate().fold(Protobase::builder(crate::stage::pool(database)), subscribe).build().unwrap()
 }
 
 fn changes_a_second(stage: &Stage, size: usize, history: bool, subscriptions: usize) -> f64 {
     let count = stage.scaled(200_000);
-    let database = stage.orders(count, history);
+    let database = stage.orders(count);
+    if history {
+        database.install::<shop::Order>();
+    }
     let tallies = Vec::from_iter((0..subscriptions).map(|_| Tally::default()));
     let app = counting_app(&database, &tallies);
     database.execute("analyze orders");
@@ -72,13 +75,13 @@ impl Job for Task {
 }
 
 fn jobs_a_second(stage: &Stage, count: usize) -> f64 {
-    let (database, tally) = (stage.orders(0, false), Tally::default());
+    let (database, tally) = (stage.orders(0), Tally::default());
     database.execute(&format!(
         "select count(jobs.enqueue('task', json_build_object('id', id))) from generate_series(1, {count}) id"
     ));
     rest(&database);
     let counted = tally.clone();
-    let app = Protobase::builder(database.pool()).job(move |task: Task, _| Ok(counted.add(task.id)));
+    let app = Protobase::builder(crate::stage::pool(&database)).job(move |task: Task, _| Ok(counted.add(task.id)));
     let rate = drain(&app.build().unwrap(), &[tally], count);
     assert_eq!(database.value("select count(*) from jobs.jobs"), "0");
     rate

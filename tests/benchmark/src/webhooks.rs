@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use protobase::prelude::*;
-use shop::Order;
+use crate::model::Order;
 
 use crate::report::{contender, interleave, seconds, table};
 use crate::stage::{Stage, rest};
@@ -42,10 +42,10 @@ fn answer(stream: &mut BufReader<TcpStream>, tally: &Tally, latency: Duration) -
 }
 
 fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration) -> f64 {
-    let (database, tally) = (stage.orders(count, false), Tally::default());
+    let (database, tally) = (stage.orders(count), Tally::default());
     let subscription = Subscription::on("hook", Order::UPDATED).concurrency(threads);
     let subscription = subscription.webhook(receiver(tally.clone(), latency), SECRET);
-    let app = Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
+    let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     update_orders(&database, count, 100);
     rest(&database);
     drain(&app, &[tally], count)
