@@ -1,4 +1,20 @@
 //! Typed events, webhooks, jobs and history for Diesel models on PostgreSQL.
+//!
+//! Put [`#[derive(Resource)]`](macro@Resource) and `#[events(..)]` on a model and run
+//! `cargo protobase migrate`. Every committed change, whoever wrote it, then reaches your
+//! [`Subscription`]s as an [`Event`].
+//!
+//! | To | Start at |
+//! |---|---|
+//! | describe an application and start a worker | [`Protobase::builder`] |
+//! | write with an actor, and listen in process | [`Db`], [`listeners`] |
+//! | run work later or on a schedule | [`Job`], [`Schedule`] |
+//! | ask who changed what | [`history`] |
+//! | do from code what the CLI does | [`operate`] |
+//!
+//! The features are `webhooks` (default), `testing`, and one for each crate of field types: `chrono`,
+//! `time`, `jiff`, `numeric`, `uuid`, `serde_json`, `ipnet` and `ipnetwork`. The manual is in the
+//! repository's `docs` folder.
 
 mod app;
 mod capture;

@@ -17,6 +17,8 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "README.md",
+    recipes_page: "docs/recipes.md",
     events_page: "docs/events.md",
     field_types_page: "docs/field-types.md",
     filters_page: "docs/filters.md",

@@ -2,7 +2,10 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use diesel_migrations::{EmbeddedMigrations, embed_migrations};
 use protobase::testing::TestDatabase;
+
+const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
 
 const EXPECTED: &str =
     r#"["receipt to u_7 for ticket 1","webhook \"tickets.created\" by \"u_7\""]"#;
@@ -31,7 +34,7 @@ impl Drop for Process {
 
 fn database() -> TestDatabase {
     let database = TestDatabase::new();
-    database.migrate(diesel_migrations::embed_migrations!());
+    database.migrate(MIGRATIONS);
     database
 }
 

@@ -1,11 +1,14 @@
 use std::process::Command;
 
+use diesel_migrations::{EmbeddedMigrations, embed_migrations};
 use protobase::testing::TestDatabase;
+
+const MIGRATIONS: EmbeddedMigrations = embed_migrations!();
 
 #[test]
 fn shows_all_nine_events_and_no_sensitive_value() {
     let database = TestDatabase::new();
-    database.migrate(diesel_migrations::embed_migrations!());
+    database.migrate(MIGRATIONS);
     let run = Command::new(env!("CARGO_BIN_EXE_shop"))
         .env("DATABASE_URL", database.url())
         .output()

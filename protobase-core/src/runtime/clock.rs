@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 pub struct Clock(Arc<Mutex<Duration>>);
 
 impl Clock {
+    #[cfg(feature = "testing")]
     pub fn advance(&self, by: Duration) {
         let mut offset = self.0.lock();
         *offset = offset.saturating_add(by);

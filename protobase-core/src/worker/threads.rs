@@ -21,7 +21,10 @@ impl Threads {
         let (alive, ended) = crossbeam_channel::bounded(0);
         let parts = parts.clone();
         let run = move || {
-            if let Err(failure) = attempt(|| Ok(work(&parts))) {
+            if let Err(failure) = attempt(|| {
+                work(&parts);
+                Ok(())
+            }) {
                 parts.runtime.report(name, format!("its thread ended: {failure}"));
             }
             drop((parts, alive));

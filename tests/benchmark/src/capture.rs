@@ -28,7 +28,7 @@ impl Capture {
         database.execute(&insert_orders(rows));
         match self {
             Self::Nothing => {}
-            Self::Protobase => database.install::<crate::model::Order>(),
+            Self::Protobase => { database.install::<crate::model::Order>(); }
             Self::Pgq => database.execute(
                 "create extension pgq; select pgq.create_queue('changes');
                  create trigger capture after insert or update or delete on orders for each row
@@ -88,7 +88,10 @@ pub fn single_writes(stage: &Stage) {
             let write = |client: usize, conn: &mut PgConnection| {
                 // Waiting for the disk costs each contender the same, and its noise would hide the rest.
                 conn.batch_execute("set synchronous_commit = off").unwrap();
-                conn.batch_execute("prepare pay(int) as update orders set total = total + 1 where id = $1").unwrap();
+                conn.batch_execute(
+                    "prepare pay(int) as update orders set total = total + 1 where id = $1",
+                )
+                .unwrap();
                 for id in (client + 1..=writes).step_by(clients) {
                     conn.batch_execute(&format!("execute pay({id})")).unwrap();
                 }

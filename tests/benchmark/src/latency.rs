@@ -3,12 +3,12 @@
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use crate::model::Order;
 use diesel::prelude::*;
 use protobase::Worker;
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
 use shop::NewOrder;
-use crate::model::Order;
 use shop::schema::orders;
 
 use crate::peers::graphile_node;
@@ -27,7 +27,8 @@ fn watch(stage: &Stage) -> Watched {
     let (database, (arrive, arrivals)) = (stage.orders(0), channel());
     let subscription = Subscription::on("timer", Order::CREATED)
         .run(move |event, _| Ok(arrive.send((event.record().id, Instant::now()))?));
-    let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
+    let app =
+        Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     let worker = app.start().unwrap();
     std::thread::sleep(Duration::from_millis(500));
     Watched { _worker: worker, app, arrivals, database }
@@ -56,10 +57,18 @@ pub fn own_writes(stage: &Stage) {
     };
     let contenders = vec![
         contender("Protobase, `db.create`", ours),
-        contender("graphile-worker, defaults, `addJob`", || percentile(graphile_node(stage, "latency", "default", count), 50)),
-        contender("graphile-worker, tuned", || percentile(graphile_node(stage, "latency", "best", count), 50)),
+        contender("graphile-worker, defaults, `addJob`", || {
+            percentile(graphile_node(stage, "latency", "default", count), 50)
+        }),
+        contender("graphile-worker, tuned", || {
+            percentile(graphile_node(stage, "latency", "best", count), 50)
+        }),
     ];
-    table("Start of a write to its handler, idle worker", "median ms", &interleave(stage.rounds, contenders));
+    table(
+        "Start of a write to its handler, idle worker",
+        "median ms",
+        &interleave(stage.rounds, contenders),
+    );
 }
 
 /// The 99th percentile, from each commit.
@@ -74,7 +83,10 @@ fn delay(stage: &Stage, count: u32, gap: Duration) -> f64 {
     let commits: Vec<Instant> = (0..count).map(write).collect();
     assert!(began.elapsed() < (gap * count).mul_f64(1.1), "the writer fell behind");
     let arrivals = watched.arrivals.iter().take(commits.len());
-    percentile(arrivals.map(|(id, arrived)| milliseconds(commits[id as usize - 1], arrived)).collect(), 99)
+    percentile(
+        arrivals.map(|(id, arrived)| milliseconds(commits[id as usize - 1], arrived)).collect(),
+        99,
+    )
 }
 
 pub fn other_writers(stage: &Stage) {
@@ -82,5 +94,9 @@ pub fn other_writers(stage: &Stage) {
         contender("from idle", || delay(stage, 100, Duration::from_micros(313_700))),
         contender("at 1,000 writes a second", || delay(stage, 10_000, Duration::from_millis(1))),
     ];
-    table("Another writer's commit to the handler", "p99 ms", &interleave(stage.rounds.min(3), contenders));
+    table(
+        "Another writer's commit to the handler",
+        "p99 ms",
+        &interleave(stage.rounds.min(3), contenders),
+    );
 }

@@ -36,13 +36,16 @@ fn main() {
     let (mut scale, mut rounds, mut chosen) = (1.0, 5, Vec::new());
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
-        let mut number = || arguments.next().and_then(|it| it.parse::<f64>().ok()).expect("a number");
+        let mut number =
+            || arguments.next().and_then(|it| it.parse::<f64>().ok()).expect("a number");
         match argument.as_str() {
             "--scale" => scale = number(),
             "--rounds" => rounds = number() as usize,
-            name => chosen.push(*SCENARIOS.iter().find(|(known, _)| *known == name).unwrap_or_else(|| {
-                panic!("`{name}` is not one of {:?}", SCENARIOS.map(|(name, _)| name));
-            })),
+            name => chosen.push(
+                *SCENARIOS.iter().find(|(known, _)| *known == name).unwrap_or_else(|| {
+                    panic!("`{name}` is not one of {:?}", SCENARIOS.map(|(name, _)| name));
+                }),
+            ),
         }
     }
     let stage = Stage::new(scale, rounds);

@@ -13,7 +13,11 @@ fn numbers(command: &mut Command) -> Vec<f64> {
 pub fn graphile_node(stage: &Stage, mode: &str, tuning: &str, count: usize) -> Vec<f64> {
     let database = stage.server.database();
     let mut node = Command::new("node");
-    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/graphile.js")).args([mode, tuning, &count.to_string()]);
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/graphile.js")).args([
+        mode,
+        tuning,
+        &count.to_string(),
+    ]);
     node.env_remove("DATABASE_URL").env("PGHOST", stage.server.socket_directory());
     numbers(node.env("PGUSER", "postgres").env("PGDATABASE", database.name()))
 }

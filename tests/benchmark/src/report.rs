@@ -15,7 +15,11 @@ pub fn interleave<'a>(rounds: usize, mut contenders: Vec<Contender<'a>>) -> Vec<
     for place in (0..rounds).flat_map(|round| (0..count).map(move |turn| (round + turn) % count)) {
         samples[place].push(contenders[place].1());
     }
-    contenders.iter().zip(samples).map(|((name, _), samples)| (*name, percentile(samples, 50))).collect()
+    contenders
+        .iter()
+        .zip(samples)
+        .map(|((name, _), samples)| (*name, percentile(samples, 50)))
+        .collect()
 }
 
 pub fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {

@@ -19,10 +19,14 @@ fn peak_megabytes() -> f64 {
 }
 
 pub fn memory(stage: &Stage) {
-    println!("\n| Backlog | first event, s | a second overall | slowest tenth | fastest tenth | peak MB |");
+    println!(
+        "\n| Backlog | first event, s | a second overall | slowest tenth | fastest tenth | peak MB |"
+    );
     println!("|---|--:|--:|--:|--:|--:|");
     let (huge, long) = (stage.scaled(2_000_000), stage.scaled(10_000_000));
-    for (title, count, size) in [("one transaction", huge, huge), ("transactions of 10 rows", long, 10)] {
+    for (title, count, size) in
+        [("one transaction", huge, huge), ("transactions of 10 rows", long, 10)]
+    {
         let (database, tally) = (stage.orders(count), Tally::default());
         let app = counting_app(&database, std::slice::from_ref(&tally));
         database.execute("analyze orders");
@@ -31,12 +35,15 @@ pub fn memory(stage: &Stage) {
         peak_megabytes();
         let _worker = app.start().unwrap();
         let first = seconds(|| tally.wait_for(1));
-        let tenths = Vec::from_iter((1..=10).map(|tenth| seconds(|| tally.wait_for(count * tenth / 10))));
+        let tenths =
+            Vec::from_iter((1..=10).map(|tenth| seconds(|| tally.wait_for(count * tenth / 10))));
         tally.check(count);
         let overall = count as f64 / (first + tenths.iter().sum::<f64>());
         let rate = |percent| count as f64 / 10.0 / percentile(tenths.clone(), percent);
         let (slowest, fastest, peak) = (rate(99), rate(0), peak_megabytes());
-        println!("| {count} changes in {title} | {first:.1} | {overall:.0} | {slowest:.0} | {fastest:.0} | {peak:.0} |");
+        println!(
+            "| {count} changes in {title} | {first:.1} | {overall:.0} | {slowest:.0} | {fastest:.0} | {peak:.0} |"
+        );
     }
 }
 
@@ -44,14 +51,21 @@ pub fn memory(stage: &Stage) {
 fn under_load(stage: &Stage, old_snapshot: bool) -> (f64, f64) {
     let (database, tally) = (stage.orders(0), Tally::default());
     let counted = tally.clone();
-    let subscription = protobase::Subscription::on("count", crate::model::Order::CREATED)
-        .run(move |event, _| Ok(counted.add(event.record().id as usize)));
-    let app = protobase::Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
+    let subscription =
+        protobase::Subscription::on("count", crate::model::Order::CREATED).run(move |event, _| {
+            counted.add(event.record().id as usize);
+            Ok(())
+        });
+    let app = protobase::Protobase::builder(crate::stage::pool(&database))
+        .subscribe(subscription)
+        .build()
+        .unwrap();
     let mut reader = database.connect();
     if old_snapshot {
         reader.batch_execute("begin isolation level repeatable read; select from orders").unwrap();
     }
-    let (_worker, written, stop) = (app.start().unwrap(), AtomicUsize::new(0), AtomicBool::new(false));
+    let (_worker, written, stop) =
+        (app.start().unwrap(), AtomicUsize::new(0), AtomicBool::new(false));
     let write = || {
         let (mut conn, insert) = (database.connect(), crate::stage::insert_orders(10));
         while !stop.load(Relaxed) {

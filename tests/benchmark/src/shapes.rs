@@ -74,8 +74,14 @@ fn measure<R: Resource>(stage: &Stage, title: &str, create: &str, write: &str, c
         let ((bare, _), (captured, database)) = (time(false), time(true));
         let tally = Tally::default();
         let counted = tally.clone();
-        let subscription = Subscription::<Event<R>>::all("count").run(move |event, _| Ok(counted.add(event.sequence as usize)));
-        let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
+        let subscription = Subscription::<Event<R>>::all("count").run(move |event, _| {
+            counted.add(event.sequence as usize);
+            Ok(())
+        });
+        let app = Protobase::builder(crate::stage::pool(&database))
+            .subscribe(subscription)
+            .build()
+            .unwrap();
         rest(&database);
         ((captured - bare) * 1e6 / count as f64, drain(&app, &[tally], count))
     };
@@ -84,13 +90,21 @@ fn measure<R: Resource>(stage: &Stage, title: &str, create: &str, write: &str, c
 }
 
 pub fn run(stage: &Stage) {
-    println!("\n| Updates of | changes | µs added to each write | delivered a second |\n|---|--:|--:|--:|");
+    println!(
+        "\n| Updates of | changes | µs added to each write | delivered a second |\n|---|--:|--:|--:|"
+    );
     let (many, few) = (stage.scaled(50_000), stage.scaled(1_000));
     let create = format!("{WIDE} insert into wide select generate_series(1, {many})");
     measure::<Wide>(stage, "60 columns", &create, "update wide set c30 = 1", many);
 
     let bump = "update documents set version = version + 1";
-    measure::<Document>(stage, "a key of a uuid and a text", &documents(many, "'short'"), bump, many);
+    measure::<Document>(
+        stage,
+        "a key of a uuid and a text",
+        &documents(many, "'short'"),
+        bump,
+        many,
+    );
     let large = "(select string_agg(md5(n || '-' || part), '') from generate_series(1, 3125) part)";
     measure::<Document>(stage, "rows with a 100 kB value", &documents(few, large), bump, few);
     let hot = format!("do $$ begin for i in 1..{many} loop {bump}; commit; end loop; end $$");

@@ -1,9 +1,10 @@
 //! The one server that everything runs on, and the orders table.
 
-use protobase::testing::{TestDatabase, TestServer};
 use crate::model::Order;
+use protobase::testing::{TestDatabase, TestServer};
 
-const ORDERS: &str = include_str!("../../../examples/shop/migrations/2027-01-01-000000_create_orders/up.sql");
+const ORDERS: &str =
+    include_str!("../../../examples/shop/migrations/2027-01-01-000000_create_orders/up.sql");
 
 pub struct Stage {
     pub server: TestServer,
@@ -21,7 +22,9 @@ impl Stage {
         ]);
         let version = server.database().value("select current_setting('server_version')");
         let cores = std::thread::available_parallelism().unwrap();
-        println!("PostgreSQL {version}, {cores} cores, scale {scale}, medians of {rounds} interleaved rounds");
+        println!(
+            "PostgreSQL {version}, {cores} cores, scale {scale}, medians of {rounds} interleaved rounds"
+        );
         Self { server, rounds, scale }
     }
 

@@ -1,8 +1,8 @@
 //! Draining a backlog into handlers that only count.
 
+use crate::model::Order;
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
-use crate::model::Order;
 
 use crate::peers::{graphile_node_rate, graphile_rust_rate};
 use crate::report::{contender, interleave, table};
@@ -12,9 +12,9 @@ use crate::tally::{Tally, drain};
 /// Updates orders 1 to `count`, `size` in each transaction.
 pub fn update_orders(database: &TestDatabase, count: usize, size: usize) {
     database.execute(&format!(
-        "do $$ begin for first in 1..{count} by {size} loop
+        "do $$ begin for low in 1..{count} by {size} loop
            perform set_config('synchronous_commit', 'off', true);
-           update orders set total = total + 1 where id between first and first + {size} - 1;
+           update orders set total = total + 1 where id between low and low + {size} - 1;
            commit;
          end loop; end $$"
     ));
@@ -24,9 +24,18 @@ pub fn update_orders(database: &TestDatabase, count: usize, size: usize) {
 pub fn counting_app(database: &TestDatabase, tallies: &[Tally]) -> Protobase {
     let subscribe = |app: protobase::Builder, (place, tally): (usize, Tally)| {
         let subscription = Subscription::<Event<Order>>::all(format!("count-{place}"));
-        app.subscribe(subscription.run(move |event, _| Ok(tally.add(event.record().id as usize))))
+        app.subscribe(subscription.run(move |event, _| {
+            tally.add(event.record().id as usize);
+            Ok(())
+        }))
     };
-    tallies.iter().cloned().enumerate().fold(Protobase::builder(crate::stage::pool(database)), subscribe).build().unwrap()
+    tallies
+        .iter()
+        .cloned()
+        .enumerate()
+        .fold(Protobase::builder(crate::stage::pool(database)), subscribe)
+        .build()
+        .unwrap()
 }
 
 fn changes_a_second(stage: &Stage, size: usize, history: bool, subscriptions: usize) -> f64 {
@@ -41,7 +50,10 @@ fn changes_a_second(stage: &Stage, size: usize, history: bool, subscriptions: us
     update_orders(&database, count, size);
     rest(&database);
     let rate = drain(&app, &tallies, count);
-    assert_eq!(database.value("select count(*) from changes.history"), (count * usize::from(history)).to_string());
+    assert_eq!(
+        database.value("select count(*) from changes.history"),
+        (count * usize::from(history)).to_string()
+    );
     rate
 }
 
@@ -53,7 +65,11 @@ pub fn events(stage: &Stage) {
         contender("Protobase, transactions of 10 rows", || changes_a_second(stage, 10, false, 1)),
         contender("Protobase, two transactions", || changes_a_second(stage, count / 2, false, 1)),
     ];
-    table(&format!("{count} changes to a typed handler"), "a second", &interleave(stage.rounds, contenders));
+    table(
+        &format!("{count} changes to a typed handler"),
+        "a second",
+        &interleave(stage.rounds, contenders),
+    );
 }
 
 pub fn fan_out(stage: &Stage) {
@@ -62,7 +78,11 @@ pub fn fan_out(stage: &Stage) {
         contender("with history", || changes_a_second(stage, 10, true, 1)),
         contender("ten subscriptions", || changes_a_second(stage, 10, false, 10)),
     ];
-    table("The same in transactions of 10 rows", "changes a second", &interleave(stage.rounds, contenders));
+    table(
+        "The same in transactions of 10 rows",
+        "changes a second",
+        &interleave(stage.rounds, contenders),
+    );
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -81,7 +101,10 @@ fn jobs_a_second(stage: &Stage, count: usize) -> f64 {
     ));
     rest(&database);
     let counted = tally.clone();
-    let app = Protobase::builder(crate::stage::pool(&database)).job(move |task: Task, _| Ok(counted.add(task.id)));
+    let app = Protobase::builder(crate::stage::pool(&database)).job(move |task: Task, _| {
+        counted.add(task.id);
+        Ok(())
+    });
     let rate = drain(&app.build().unwrap(), &[tally], count);
     assert_eq!(database.value("select count(*) from jobs.jobs"), "0");
     rate
@@ -93,8 +116,12 @@ pub fn jobs(stage: &Stage) {
         contender("graphile-worker, tuned", || graphile_node_rate(stage, "best", count)),
         contender("graphile_worker crate, tuned", || graphile_rust_rate(stage, "best", count)),
         contender("Protobase, defaults", || jobs_a_second(stage, count)),
-        contender("graphile-worker, defaults, a twentieth of the jobs", || graphile_node_rate(stage, "default", count / 20)),
-        contender("graphile_worker crate, likewise", || graphile_rust_rate(stage, "default", count / 20)),
+        contender("graphile-worker, defaults, a twentieth of the jobs", || {
+            graphile_node_rate(stage, "default", count / 20)
+        }),
+        contender("graphile_worker crate, likewise", || {
+            graphile_rust_rate(stage, "default", count / 20)
+        }),
     ];
     table(&format!("{count} jobs"), "a second", &interleave(stage.rounds, contenders));
 }

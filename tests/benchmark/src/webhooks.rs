@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use protobase::prelude::*;
 use crate::model::Order;
+use protobase::prelude::*;
 
 use crate::report::{contender, interleave, seconds, table};
 use crate::stage::{Stage, rest};
@@ -33,7 +33,8 @@ fn answer(stream: &mut BufReader<TcpStream>, tally: &Tally, latency: Duration) -
     let (mut length, mut sequence) = (None, None);
     for line in stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
         length = length.or_else(|| line.strip_prefix("content-length: ")?.parse().ok());
-        sequence = sequence.or_else(|| line.strip_prefix("webhook-id: ")?.split('_').nth(1)?.parse().ok());
+        sequence =
+            sequence.or_else(|| line.strip_prefix("webhook-id: ")?.split('_').nth(1)?.parse().ok());
     }
     stream.read_exact(&mut vec![0; length?]).ok()?;
     std::thread::sleep(latency);
@@ -45,7 +46,8 @@ fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration) -> f64 {
     let (database, tally) = (stage.orders(count), Tally::default());
     let subscription = Subscription::on("hook", Order::UPDATED).concurrency(threads);
     let subscription = subscription.webhook(receiver(tally.clone(), latency), SECRET);
-    let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
+    let app =
+        Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     update_orders(&database, count, 100);
     rest(&database);
     drain(&app, &[tally], count)
@@ -55,7 +57,9 @@ fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration) -> f64 {
 fn bare(count: usize, threads: usize) -> f64 {
     let tally = Tally::default();
     let url = &receiver(tally.clone(), Duration::ZERO);
-    let config = ureq::Agent::config_builder().max_idle_connections(threads).max_idle_connections_per_host(threads);
+    let config = ureq::Agent::config_builder()
+        .max_idle_connections(threads)
+        .max_idle_connections_per_host(threads);
     let agent = &config.build().new_agent();
     let post = |first: usize| {
         for sequence in (first..=count).step_by(threads) {
@@ -63,7 +67,11 @@ fn bare(count: usize, threads: usize) -> f64 {
             request.send(&BODY).unwrap().into_body().read_to_vec().unwrap();
         }
     };
-    let took = seconds(|| std::thread::scope(|scope| (1..=threads).for_each(|first| drop(scope.spawn(move || post(first))))));
+    let took = seconds(|| {
+        std::thread::scope(|scope| {
+            (1..=threads).for_each(|first| drop(scope.spawn(move || post(first))))
+        })
+    });
     tally.check(count);
     count as f64 / took
 }

@@ -178,7 +178,10 @@ fn a_handler_past_its_timeout_is_retried_on_another_thread() {
     let (note, held) = (note(&seen), gate.clone());
     let subscription =
         all("s").run(move |event, context| match (event.record().id, context.attempt()) {
-            (1, 1) => Ok(held.pass()),
+            (1, 1) => {
+                held.pass();
+                Ok(())
+            }
             _ => note(event, context),
         });
     let _worker = start(
@@ -250,9 +253,10 @@ fn concurrency_is_reached_and_never_passed() {
 fn a_rate_limit_spaces_the_calls() {
     let (database, seen) = (items::database(), Seen::default());
     let (noted, began) = (seen.clone(), Instant::now());
-    let subscription = all("s")
-        .rate_limit(50, Duration::from_secs(1))
-        .run(move |_, _| Ok(noted.push(Instant::now())));
+    let subscription = all("s").rate_limit(50, Duration::from_secs(1)).run(move |_, _| {
+        noted.push(Instant::now());
+        Ok(())
+    });
     let _worker = start(&database, subscription);
     count_up(&database, 26, 0);
     assert!(seen.wait_for(26)[25] - began >= Duration::from_millis(495));

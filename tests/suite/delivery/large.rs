@@ -48,8 +48,10 @@ fn rows_of_20_mb_go_one_to_a_segment() {
     database
         .execute("insert into items select generate_series(1, 2), repeat('x', 20 * 1024 * 1024)");
     let noted = seen.clone();
-    let subscription = Subscription::on("s", Item::CREATED)
-        .run(move |event, _| Ok(noted.push(event.record().shop.len())));
+    let subscription = Subscription::on("s", Item::CREATED).run(move |event, _| {
+        noted.push(event.record().shop.len());
+        Ok(())
+    });
     settle(&start(&database, subscription));
     assert_eq!(seen.all(), [20 << 20; 2]);
     assert_eq!(database.column("select last - first from changes.log"), ["0", "0"]);

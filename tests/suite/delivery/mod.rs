@@ -24,7 +24,10 @@ fn all(name: &str) -> Subscription<Event<Item>> {
 
 fn note(seen: &States) -> impl Fn(&Event<Item>, &Context<'_>) -> Result<(), BoxError> + use<> {
     let seen = seen.clone();
-    move |event, _| Ok(seen.push(items::state(event)))
+    move |event, _| {
+        seen.push(items::state(event));
+        Ok(())
+    }
 }
 
 pub fn quickly(attempts: u32) -> Retry {

@@ -9,7 +9,8 @@ fn names_for(pattern: &str) -> Vec<String> {
     let noted = seen.clone();
     let subscription = Subscription::matching("s", pattern).run(move |event, _| {
         assert_eq!(event.downcast::<Item>().unwrap().record().id, 1);
-        Ok(noted.push(format!("{} {}", event.name(), event.key())))
+        noted.push(format!("{} {}", event.name(), event.key()));
+        Ok(())
     });
     let worker = start(&database, subscription);
     count_up(&database, 1, 1);

@@ -28,7 +28,7 @@ fn effects_happen_once_whatever_fails_after_them() {
         match (items::state(event), context.attempt()) {
             ((1, 1), 1 | 2) => Err("failed".into()),
             ((2, 0), 1) => conn.transaction(|_| std::panic::resume_unwind(Box::new("boom"))),
-            ((3, 2), 1) => Ok(drop(conn.batch_execute("select 1 / 0"))),
+            ((3, 2), 1) => conn.batch_execute("select 1 / 0").or(Ok(())),
             ((4, 1), 1 | 2) => {
                 Ok(conn.batch_execute("select pg_terminate_backend(pg_backend_pid())")?)
             }
@@ -65,7 +65,8 @@ fn a_holder_that_lost_its_lease_cannot_commit() {
         book(event, conn)?;
         conn.batch_execute("lock table ledger")?;
         noted.push(());
-        Ok(held.pass())
+        held.pass();
+        Ok(())
     });
     let old = start(&database, stuck);
     count_up(&database, 1, 0);

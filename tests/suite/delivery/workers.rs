@@ -36,7 +36,8 @@ fn shutdown_waits_for_a_running_handler() {
     let subscription = all("s").run(move |_, context| {
         noted.push("started");
         eventually("the worker stops", || context.is_shutting_down());
-        Ok(noted.push("finished"))
+        noted.push("finished");
+        Ok(())
     });
     let worker = start(&database, subscription);
     count_up(&database, 1, 0);
@@ -207,7 +208,8 @@ fn handlers_that_take_the_whole_pool_stop_no_other_subscription() {
     let greedy = all("greedy").concurrency(3).run(move |_, context| {
         let _connection = context.db()?;
         noted.push(());
-        Ok(held.pass())
+        held.pass();
+        Ok(())
     });
     let app = Protobase::builder(pool_of(&database, 5))
         .subscribe(greedy)

@@ -22,7 +22,10 @@ fn count(n: i32) -> NewJob {
 
 fn note(seen: &Seen<i32>) -> impl Fn(Count, &Context<'_>) -> Result<(), BoxError> + use<> {
     let seen = seen.clone();
-    move |job, _| Ok(seen.push(job.n))
+    move |job, _| {
+        seen.push(job.n);
+        Ok(())
+    }
 }
 
 fn builder(database: &protobase::testing::TestDatabase) -> Builder {

@@ -55,8 +55,8 @@ fn subscription<R: Resource>(name: &str, seen: &Seen<String>) -> Subscription<Ev
     Subscription::<Event<R>>::all(name).concurrency(1).retry(quickly(100_000)).run(
         move |event, _| {
             let shown = format!("{:?}", event.record());
-            Ok(seen
-                .push(shown.trim_start_matches("NoteRecord { id: ").trim_end_matches(" }").into()))
+            seen.push(shown.trim_start_matches("NoteRecord { id: ").trim_end_matches(" }").into());
+            Ok(())
         },
     )
 }

@@ -32,7 +32,10 @@ fn no_table_dump_payload_log_error_or_command_shows_it() {
     let app = Protobase::builder(database.pool())
         .subscribe(failing.run(|event, _| Err(format!("{event:?} {:?}", event.as_any()).into())))
         .subscribe(Subscription::matching("hook", "*").webhook(receiver.url(), SECRET))
-        .on("after", |context| Ok(tracing::info!(?context)))
+        .on("after", |context| {
+            tracing::info!(?context);
+            Ok(())
+        })
         .build()
         .unwrap();
 

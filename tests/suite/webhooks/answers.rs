@@ -75,7 +75,13 @@ fn an_endless_body_with_nul_is_cleaned_and_cut() {
 fn a_silent_receiver_times_out_and_its_url_is_not_stored() {
     let gate = Gate::default();
     let held = gate.clone();
-    let receiver = Receiver::over(|stream| stream, move |_, _| Ok(held.pass()));
+    let receiver = Receiver::over(
+        |stream| stream,
+        move |_, _| {
+            held.pass();
+            Ok(())
+        },
+    );
     let error = error_of(
         Webhook::url(receiver.url() + "/hunter2", SECRET).timeout(Duration::from_millis(200)),
     );

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
-use graphile_worker::{IntoTaskHandlerResult, LocalQueueConfig, TaskHandler, WorkerContext, WorkerOptions};
+use graphile_worker::{
+    IntoTaskHandlerResult, LocalQueueConfig, TaskHandler, WorkerContext, WorkerOptions,
+};
 
 static SEEN: AtomicU64 = AtomicU64::new(0);
 static SUM: AtomicU64 = AtomicU64::new(0);
@@ -28,7 +30,9 @@ impl TaskHandler for Task {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, url, tuning, count] = &std::env::args().collect::<Vec<_>>()[..] else { panic!("see the usage") };
+    let [_, url, tuning, count] = &std::env::args().collect::<Vec<_>>()[..] else {
+        panic!("see the usage")
+    };
     let count: u64 = count.parse()?;
     let mut options = WorkerOptions::default().database_url(url).define_job::<Task>();
     if tuning == "best" {

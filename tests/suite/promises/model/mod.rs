@@ -105,8 +105,10 @@ fn check(form: Form, seed: u64) {
     let database = database(form, if backlog { 8000 } else { 0 });
     let (expected, delivered) = (Seen::default(), Seen::default());
     let noted = delivered.clone();
-    let subscription = Subscription::<Event<Thing>>::all("model")
-        .run(move |event, _| Ok(noted.push(Expected::of(event))));
+    let subscription = Subscription::<Event<Thing>>::all("model").run(move |event, _| {
+        noted.push(Expected::of(event));
+        Ok(())
+    });
     let app = Protobase::builder(database.pool()).subscribe(subscription).build().unwrap();
     let live = (!backlog).then(|| TestWorker::of(&app));
 
