@@ -1,30 +1,30 @@
 //! The SQL that turns a table's writes into outbox rows. Rendering it does no I/O.
 
 mod column;
+mod fingerprint;
 mod function;
 mod image;
 pub mod key;
 pub mod names;
 pub mod snapshot;
 mod stored;
-mod template;
 pub mod trigger;
 
 use serde::{Deserialize, Serialize};
 
 pub use column::{COLUMNS, Column};
+pub use fingerprint::fingerprint;
 pub use image::value;
 pub use stored::pinned;
-pub use template::{fill, fingerprint};
 
-use crate::store::{Schemas, quote};
+use crate::store::{Schemas, fill, quote};
 
 /// The text from which each resource's functions are made.
 pub const TEMPLATES: [&str; 3] = [function::TEMPLATE, function::UPDATE_MANY, snapshot::TEMPLATE];
 
 /// The functions that all resources share, as a template for [`Schemas::render`].
 pub fn shared_functions() -> String {
-    include_str!("functions.sql").replace("{columns}", COLUMNS.trim_end())
+    fill(include_str!("functions.sql"), &[("columns", COLUMNS.trim_end())])
 }
 
 /// All that a resource's triggers depend on. Stored as JSON in the `resources` table.
@@ -40,6 +40,9 @@ pub struct Capture {
     /// In the struct's order, the key's included.
     pub visible: Vec<Column>,
     pub sensitive: Vec<Column>,
+    /// Other columns that stored changes may have in their keys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_key: Vec<String>,
 }
 
 /// How often the triggers fire. Both forms give the same changes.

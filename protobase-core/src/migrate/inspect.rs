@@ -5,10 +5,10 @@ use diesel::sql_types::{Array, Bool, Text};
 use serde::de::DeserializeOwned;
 
 use super::state::Database;
-use crate::capture::{self, fill};
+use crate::capture;
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, schema};
+use crate::store::{Schemas, fill, schema};
 
 /// A query for our functions, each with a hash of what it does.
 pub const SEALS: &str = include_str!("seals.sql");
@@ -88,13 +88,8 @@ fn read(
         .get_result::<Json>(conn)?
         .parse()?;
     let formats = [database.catalog.as_ref().map(|catalog| catalog.format), database.jobs_format];
-    match formats.into_iter().flatten().find(|format| *format != schema::FORMAT) {
-        Some(format) => Err(Error::Stored(format!(
-            "the database is in format {format}, and this build reads format {}: upgrade Protobase",
-            schema::FORMAT
-        ))),
-        None => Ok(database),
-    }
+    formats.into_iter().flatten().try_for_each(schema::check_format)?;
+    Ok(database)
 }
 
 fn check_name(key: &str, wanted: &str, installed: Option<&str>, taken: &[String]) -> Result<()> {

@@ -4,6 +4,7 @@
 
 mod drift;
 mod inspect;
+mod lineage;
 pub mod lock;
 mod plan;
 mod resolve;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lock::{Lock, essence};
 use super::state::{Database, Stored};
-use super::{drift, resolve, script};
+use super::{drift, lineage, resolve, script};
 use crate::capture::Capture;
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
@@ -30,8 +30,12 @@ struct Step<'a> {
     resource: &'a str,
     reasons: Vec<String>,
     up: String,
+    /// `None` for a repair: what it installs belongs to an earlier migration.
+    down: Option<String>,
     tables: Vec<String>,
     hides: bool,
+    /// Whether undoing it makes a field sensitive.
+    reveals: bool,
 }
 
 /// Plans the migrations from `database` to these resources.
@@ -53,7 +57,9 @@ pub fn plan(
         plan.differences.push("protobase.lock does not list these schemas".into());
     }
     if !plan.differences.is_empty() {
-        let (up, down) = (script::schemas_up(schemas), script::schemas_down(schemas, database));
+        let installed_before = lock.is_some_and(|lock| *lock != Lock::default());
+        let up = script::schemas_up(schemas);
+        let down = script::schemas_down(schemas, database, installed_before);
         plan.migrations.push(Migration { name: "protobase_schemas", up, down });
     }
 
@@ -62,14 +68,27 @@ pub fn plan(
         let tables: BTreeSet<_> = steps.iter().flat_map(|step| step.tables.clone()).collect();
         let tables = Vec::from_iter(tables);
         let ups: Vec<_> = steps.iter().map(|step| step.up.clone()).collect();
-        let undo = |step: &Step| script::restore(schemas, step.resource, database);
-        let downs: Vec<_> = steps.iter().rev().map(undo).collect();
+        let downs: Vec<_> = steps.iter().rev().filter_map(|step| step.down.clone()).collect();
+        let reveals = steps.iter().any(|step| step.reveals);
+        // Before the triggers, so that it is undone after them, when writers no longer wait.
+        if reveals {
+            plan.migrations.push(Migration {
+                name: "protobase_scrub_on_revert",
+                up: "-- Only undoing this migration does anything.\nselect;\n".into(),
+                down: format!("{}{scrub}", script::PREAMBLE),
+            });
+        }
         // Another database may have had the migrations of two branches in another order.
-        let in_case = if steps.iter().any(|step| step.hides) { "" } else { &scrub };
+        let in_case = |scrubbed_apart: bool| if scrubbed_apart { "" } else { scrub.as_str() };
+        let hides = steps.iter().any(|step| step.hides);
         plan.migrations.push(Migration {
             name: "protobase_triggers",
-            up: script::locked(schemas, &tables, &ups) + in_case,
-            down: script::locked(schemas, &tables, &downs) + &scrub,
+            up: script::locked(schemas, &tables, &ups) + in_case(hides),
+            down: if downs.is_empty() {
+                script::KEEP.into()
+            } else {
+                script::locked(schemas, &tables, &downs) + in_case(reveals)
+            },
         });
     }
     for step in &steps {
@@ -124,9 +143,8 @@ impl<'a> Planner<'a> {
             if self.wanted.resources.contains_key(name) {
                 continue;
             }
-            let resource = resources.iter().copied().find(|resource| &resource.name == name);
             if self.lock.is_none_or(|lock| lock.resources.contains_key(name)) || !stored.captured {
-                steps.extend(self.retirement(stored, resource));
+                steps.extend(self.retirement(stored, resources));
             } else {
                 owners.insert(stored.capture.relation(), name);
             }
@@ -142,7 +160,8 @@ impl<'a> Planner<'a> {
             ));
         }
         for resource in captured {
-            let step = resolve::capture(resource, self.database).and_then(|capture| {
+            let step = resolve::capture(resource, self.database).and_then(|mut capture| {
+                capture.former_key = lineage::former_key(&capture, self.database);
                 match owners.insert(capture.relation(), &resource.name) {
                     Some(other) if *other != resource.name => Err(format!(
                         "the table `{}` is already captured as `{other}`, and a table has events \
@@ -164,26 +183,30 @@ impl<'a> Planner<'a> {
         self.lock.is_some_and(|lock| lock.resources.get(name) != self.wanted.resources.get(name))
     }
 
-    fn retirement(&self, stored: &'a Stored, resource: Option<&Descriptor>) -> Option<Step<'a>> {
+    fn retirement(&self, stored: &'a Stored, resources: &[&Descriptor]) -> Option<Step<'a>> {
+        let capture = lineage::located(stored, self.database);
         let mut descriptor = stored.descriptor.clone();
-        let mut reasons = Vec::new();
         // Its history and backlog stay, so a field can still become sensitive.
-        for field in descriptor.fields.iter_mut().filter(|field| !field.sensitive) {
-            if resource.and_then(|r| r.field_of(&field.column)).is_some_and(|now| now.sensitive) {
-                (field.sensitive, field.default) = (true, None);
-                reasons.push(format!("`{}` became sensitive", field.name));
-            }
+        let hidden = lineage::hidden_by_models(stored, resources, self.database);
+        let mut reasons = Vec::new();
+        for field in descriptor.fields.iter_mut().filter(|field| hidden.contains(&field.column)) {
+            (field.sensitive, field.default) = (true, None);
+            reasons.push(format!("`{}` became sensitive", field.name));
         }
         let hides = !reasons.is_empty();
         if stored.captured || self.is_unlocked(&descriptor.name) {
             reasons.push("it needs no triggers any more".into());
+        } else if capture != stored.capture {
+            reasons.push("its table was renamed".into());
         }
         (!reasons.is_empty()).then(|| Step {
             resource: &stored.descriptor.name,
             reasons,
-            up: script::retire(self.schemas, &descriptor, stored),
-            tables: vec![stored.capture.relation()],
+            up: script::retire(self.schemas, &descriptor, &capture, &stored.fingerprint),
+            down: Some(script::restore(self.schemas, stored, self.database)),
+            tables: vec![capture.relation()],
             hides,
+            reveals: false,
         })
     }
 
@@ -193,6 +216,7 @@ impl<'a> Planner<'a> {
         capture: &Capture,
     ) -> Result<Option<Step<'a>>, resolve::Refusal> {
         let descriptor = resolve::complete(resource, self.database)?;
+        lineage::check_secrecy(&descriptor, capture, self.database)?;
         let stored = self.database.stored(&resource.name);
         let mut reasons = match stored.filter(|stored| stored.captured) {
             None => vec![format!("the table `{}` has no triggers for it", capture.table)],
@@ -201,19 +225,30 @@ impl<'a> Planner<'a> {
         if reasons.is_empty() && self.is_unlocked(&resource.name) {
             reasons.push("protobase.lock does not list it as it is now".into());
         }
-        let hides = stored.is_some_and(|stored| {
-            descriptor.fields.iter().filter(|field| field.sensitive).any(|field| {
-                let known = stored.descriptor.field_of(&field.column);
-                !known.is_some_and(|k| k.sensitive && k.was == field.was)
-            })
+        if reasons.is_empty() {
+            return Ok(None);
+        }
+        let is_repair = !stored.is_some_and(|stored| stored.captured)
+            && self.lock.is_some_and(|lock| lock.resources.contains_key(&resource.name));
+        let undone = stored.map(|stored| lineage::undone(stored, &descriptor, capture));
+        let down = (!is_repair).then(|| match &undone {
+            Some(undone) => script::restore(self.schemas, undone, self.database),
+            None => {
+                let fingerprint = script::generated_fingerprint(self.schemas, capture);
+                let capture = lineage::before_renaming(capture, self.database);
+                script::retire(self.schemas, &descriptor, &capture, &fingerprint)
+            }
         });
         let tables = stored.map(|stored| &stored.capture).into_iter().chain([capture]);
-        Ok((!reasons.is_empty()).then(|| Step {
+        Ok(Some(Step {
             resource: &resource.name,
             reasons,
             up: script::install(self.schemas, &descriptor, capture),
+            down,
             tables: tables.map(Capture::relation).collect(),
-            hides,
+            hides: stored.is_some_and(|stored| lineage::hides(&descriptor, &stored.descriptor)),
+            reveals: !is_repair
+                && undone.is_some_and(|undone| lineage::hides(&undone.descriptor, &descriptor)),
         }))
     }
 

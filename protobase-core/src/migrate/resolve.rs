@@ -37,6 +37,7 @@ pub fn capture(resource: &Descriptor, database: &Database) -> Result<Capture, Re
         key: resource.key.iter().map(|name| column(table, name)).collect::<Result<_, _>>()?,
         visible: columns(false)?,
         sensitive: columns(true)?,
+        former_key: Vec::new(),
     };
     let ours = capture.triggers();
     let mut foreign = table.triggers.iter().filter(|trigger| trigger.function.is_none());
@@ -115,6 +116,14 @@ pub fn complete(resource: &Descriptor, database: &Database) -> Result<Descriptor
     let stored = database.stored(&resource.name).map(|stored| &stored.descriptor);
     let table = database.table(resource.schema.as_deref(), &resource.table);
     for field in &mut completed.fields {
+        let mut others = field.was.iter().filter_map(|name| resource.field_of(name));
+        if let Some(other) = others.find(|other| other.column != field.column) {
+            return Err(format!(
+                "`{}` was `{1}`, and `{1}` is now the column of `{2}`, so their stored values \
+                 cannot be told apart: give the column of `{2}` another name",
+                field.name, other.column, other.name
+            ));
+        }
         let earlier = stored.and_then(|stored| earlier(field, resource, stored));
         if let Some(earlier) = earlier {
             for name in earlier.was.iter().chain([&earlier.column]) {

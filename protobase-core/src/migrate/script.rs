@@ -9,15 +9,19 @@ use super::inspect::SEALS;
 use super::state::{Database, Function, Stored};
 use crate::capture::{self, Capture, fingerprint, names, snapshot};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, quote, schema};
+use crate::store::{Schemas, fill, quote, schema};
 
 /// Waiting for a lock is only of use to a transaction that then sees what it waited for.
 pub const PREAMBLE: &str = "set transaction isolation level read committed;\n";
 
+/// The way down from a repair.
+pub const KEEP: &str =
+    "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n";
+
 const REVOKE: &str = include_str!("revoke.sql");
 
 static FUNCTIONS: LazyLock<String> = LazyLock::new(|| {
-    let migrating = include_str!("functions.sql").replace("{seals}", SEALS.trim_end());
+    let migrating = fill(include_str!("functions.sql"), &[("seals", SEALS.trim_end())]);
     let (capturing, scrubbing) = (capture::shared_functions(), include_str!("scrub.sql"));
     [schema::JOBS_FUNCTIONS, schema::CHANGES_FUNCTIONS, &capturing, &migrating, scrubbing]
         .join("\n")
@@ -30,7 +34,7 @@ pub fn edition() -> String {
 
 pub fn schemas_up(schemas: &Schemas) -> String {
     let tables = |schema: &str, marker: &str, tables: &str| {
-        let private = include_str!("private.sql").replace("{schema}", schema);
+        let private = fill(include_str!("private.sql"), &[("schema", schema)]);
         let body = format!(
             "declare\n    granted record;\nbegin\n    \
              if to_regclass('{schema}.{marker}') is not null then\n        return;\n    end if;\n\n\
@@ -48,14 +52,17 @@ pub fn schemas_up(schemas: &Schemas) -> String {
     schemas.render(&[jobs.as_str(), &changes, FUNCTIONS.as_str(), REVOKE, &seal].join("\n"))
 }
 
-pub fn schemas_down(schemas: &Schemas, database: &Database) -> String {
+pub fn schemas_down(schemas: &Schemas, database: &Database, installed_before: bool) -> String {
     let Some(catalog) = &database.catalog else {
+        // Other databases have the schemas from an earlier migration, with all that they hold.
+        if installed_before {
+            return KEEP.into();
+        }
         let jobs = if database.has_jobs() { "" } else { "drop schema {jobs} cascade;\n" };
         return schemas.render(&format!("drop schema {{changes}} cascade;\n{jobs}"));
     };
     if catalog.editions.last() == Some(&edition()) {
-        return "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n"
-            .into();
+        return KEEP.into();
     }
     let seal = format!(
         "update {{changes}}.protobase_changes set editions = {}, seal = {{changes}}.seal(null);\n",
@@ -88,21 +95,21 @@ pub fn install(schemas: &Schemas, descriptor: &Descriptor, capture: &Capture) ->
 }
 
 /// Drops the triggers. The row stays, since history and the backlog do.
-pub fn retire(schemas: &Schemas, descriptor: &Descriptor, stored: &Stored) -> String {
-    let registration = register(schemas, descriptor, &stored.capture, &stored.fingerprint, false);
+pub fn retire(
+    schemas: &Schemas,
+    descriptor: &Descriptor,
+    capture: &Capture,
+    fingerprint: &str,
+) -> String {
+    let registration = register(schemas, descriptor, capture, fingerprint, false);
     format!("{}{registration}", drop_functions(schemas, &descriptor.name))
 }
 
-/// Puts a resource back as it is in `database`.
-pub fn restore(schemas: &Schemas, resource: &str, database: &Database) -> String {
-    let Some(stored) = database.stored(resource) else {
-        let delete = schemas.render("delete from {changes}.resources where name =");
-        let drop = drop_functions(schemas, resource);
-        return format!("{drop}{delete} {};\n", quote::literal(resource));
-    };
-    let handler = Some(names::capture_function(resource));
+/// Puts a resource back as `stored`, with the functions that it has in `database`.
+pub fn restore(schemas: &Schemas, stored: &Stored, database: &Database) -> String {
+    let resource = &stored.descriptor.name;
     if !stored.captured {
-        return retire(schemas, &stored.descriptor, stored);
+        return retire(schemas, &stored.descriptor, &stored.capture, &stored.fingerprint);
     }
     let mut sql = match database.functions_of(resource).count() {
         2 => definitions(database.functions_of(resource)),
@@ -110,9 +117,7 @@ pub fn restore(schemas: &Schemas, resource: &str, database: &Database) -> String
     };
     // An earlier migration may have renamed or dropped the table, and is undone after this one.
     let Capture { schema, table, .. } = &stored.capture;
-    let mut tables = database.tables.iter();
-    let now = tables.find(|table| table.triggers.iter().any(|t| t.function == handler));
-    if let Some(table) = now.or(database.table(Some(schema), table)) {
+    if let Some(table) = database.table_of(resource).or(database.table(Some(schema), table)) {
         let relation = [&table.schema, &table.name].map(|name| quote::identifier(name)).join(".");
         sql += &triggers(schemas, &stored.capture, &relation);
     }

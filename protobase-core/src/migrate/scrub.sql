@@ -6,18 +6,29 @@ language sql immutable strict set search_path = pg_catalog, pg_temp as $$
     where key <> all (members)
 $$;
 
+-- Whether an image got its tenant from one of these columns, and not from today's tenant column.
+create or replace function {changes}.is_tenant_among(tenant text, image text, columns text[], tenant_columns text[])
+returns boolean
+language sql immutable set search_path = pg_catalog, pg_temp as $$
+    select coalesce(bool_or(key = any (columns)) and not bool_or(key = any (tenant_columns)), false)
+    from json_each_text(image::json)
+    where tenant is not null and value = tenant
+$$;
+
 -- A log entry, or the payload of a delivery job, without these columns' values.
-create or replace function {changes}.scrubbed(entry text, columns text[], tenant boolean) returns text
+create or replace function {changes}.scrubbed(entry text, columns text[], tenant boolean, tenant_columns text[])
+returns text
 language plpgsql immutable strict set search_path = pg_catalog, pg_temp as $$
 begin
     return (
         select '{' || string_agg(to_json(key)::text || ':' || case
             when json_typeof(value) <> 'object' then value::text
             when key in ('before', 'after') then {changes}.without(value::text, columns)
-            when key = 'change' then {changes}.scrubbed(value::text, columns, tenant)
+            when key = 'change' then {changes}.scrubbed(value::text, columns, tenant, tenant_columns)
             else value::text end, ',' order by place) || '}'
         from json_each(entry::json) with ordinality m (key, value, place)
-        where not (tenant and key = 'tenant'));
+        where case when key <> 'tenant' then true else not (tenant or {changes}.is_tenant_among(value #>> '{}',
+            coalesce(entry::json ->> 'after', entry::json ->> 'before'), columns, tenant_columns)) end);
 end $$;
 
 -- An outbox row's digests, with one for each value that leaves its image, so that `changed` stays exact.
@@ -41,6 +52,9 @@ begin
     perform {changes}.fence();
     for r in
         select name, unscrubbed as columns, unscrubbed_tenant as tenant,
+            array(select jsonb_array_elements_text((field -> 'was') || (field -> 'column'))
+                from jsonb_array_elements(descriptor -> 'fields') field
+                where field ->> 'column' = descriptor ->> 'tenant') as tenant_columns,
             array(select to_json(c)::text || ':' from unnest(unscrubbed) c) as labels
         from {changes}.resources where unscrubbed <> '{}'
     loop
@@ -57,7 +71,8 @@ begin
         update {changes}.history h
         set before = {changes}.without(h.before, r.columns),
             after = {changes}.without(h.after, r.columns),
-            tenant = case when not r.tenant then h.tenant end
+            tenant = case when not (r.tenant or {changes}.is_tenant_among(
+                h.tenant, coalesce(h.after, h.before), r.columns, r.tenant_columns)) then h.tenant end
         where h.resource = r.name
             and exists (select from unnest(r.labels) label where strpos(concat(h.before, h.after), label) > 0);
 
@@ -66,20 +81,21 @@ begin
             select string_agg(case
                 when strpos(line, mark) = 0 then line
                 when line::json ->> 'resource' <> r.name then line
-                else {changes}.scrubbed(line, r.columns, r.tenant) end, chr(10) order by place)
+                else {changes}.scrubbed(line, r.columns, r.tenant, r.tenant_columns) end, chr(10) order by place)
             from string_to_table(l.entries, chr(10)) with ordinality s (line, place))
         where strpos(l.entries, mark) > 0
             and exists (select from unnest(r.labels) label where strpos(l.entries, label) > 0);
 
         -- A handler's error may quote the record.
         update {jobs}.jobs j
-        set payload = {changes}.scrubbed(j.payload, r.columns, r.tenant),
+        set payload = {changes}.scrubbed(j.payload, r.columns, r.tenant, r.tenant_columns),
             last_error = case when j.last_error is not null then notice end
         where case when j.kind like 'deliver:%' and strpos(j.payload, '"resource"') > 0
             then j.payload::json -> 'change' ->> 'resource' = r.name end;
 
         update {changes}.subscriptions set last_error = notice
-        where last_error is not null and (pattern = '*' or starts_with(pattern, r.name || '.'));
+        where last_error is not null and exists (
+            select from string_to_table(pattern, ', ') one where one = '*' or starts_with(one, r.name || '.'));
 
         update {changes}.resources set unscrubbed = '{}', unscrubbed_tenant = false where name = r.name;
     end loop;

@@ -120,6 +120,12 @@ impl Database {
         self.tables.iter().find(|table| table.name == name && in_schema(table))
     }
 
+    /// The table that has the resource's triggers, whatever it is called by now.
+    pub(super) fn table_of(&self, resource: &str) -> Option<&Table> {
+        let handler = Some(names::capture_function(resource));
+        self.tables.iter().find(|table| table.triggers.iter().any(|t| t.function == handler))
+    }
+
     pub(super) fn functions_of(&self, resource: &str) -> impl Iterator<Item = &Function> {
         let names = [names::capture_function(resource), names::snapshot_function(resource)];
         self.functions.iter().filter(move |f| f.generated && names.contains(&f.name))

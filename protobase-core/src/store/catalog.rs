@@ -33,13 +33,7 @@ impl Catalog {
              from {changes}.resources) as resources from {changes}.protobase_changes",
         );
         let row: Row = store.run(|conn| query.get_result(conn))?;
-        if row.format > schema::FORMAT {
-            return Err(Error::Stored(format!(
-                "the database is in format {}, and this build reads format {}: upgrade Protobase",
-                row.format,
-                schema::FORMAT
-            )));
-        }
+        schema::check_format(row.format)?;
         let resources = serde_json::from_str(&row.resources).map_err(|error| {
             Error::Stored(format!("the table of resources is damaged: {error}"))
         })?;

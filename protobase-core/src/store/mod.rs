@@ -7,8 +7,10 @@ pub mod quote;
 mod rows;
 pub mod schema;
 mod session;
+mod template;
 pub mod time;
 
 pub use names::Schemas;
 pub use rows::WithRows;
-pub use session::{Pool, PooledConnection, Store};
+pub use session::{LIMIT_IDLING, Pool, PooledConnection, Store};
+pub use template::fill;

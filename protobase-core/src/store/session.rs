@@ -15,6 +15,9 @@ use crate::error::Result;
 
 const IMPATIENCE: Duration = Duration::from_millis(500);
 
+/// A process frozen before its COMMIT must lose its locks before its lease ends.
+pub const LIMIT_IDLING: &str = "set local idle_in_transaction_session_timeout = '5s'";
+
 /// The pool that Protobase works on.
 pub type Pool = r2d2::Pool<ConnectionManager<PgConnection>>;
 /// A connection lent by the [`Pool`].
@@ -115,8 +118,7 @@ impl Store {
             return Ok(statement(conn)?);
         }
         Ok(conn.build_transaction().read_committed().run(|conn| {
-            // A process frozen before its COMMIT must lose its locks before its lease ends.
-            conn.batch_execute("set local idle_in_transaction_session_timeout = '5s'")?;
+            conn.batch_execute(LIMIT_IDLING)?;
             statement(conn)
         })?)
     }

@@ -14,8 +14,10 @@ macro_rules! in_both_forms {
 
 mod backfill;
 mod drift;
+mod lineage;
 mod partitions;
 mod planning;
+mod reverting;
 mod rig;
 mod scrub;
 mod values;

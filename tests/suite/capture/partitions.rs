@@ -5,6 +5,7 @@ use super::rig::{Form, ITEMS, Rig, item};
 in_both_forms!(
     every_route_gives_one_change,
     truncate_reads_each_partition_once,
+    a_covered_partition_has_its_truncate_captured,
     a_table_that_gets_a_parent_needs_row_triggers,
 );
 
@@ -67,4 +68,13 @@ fn a_table_that_gets_a_parent_needs_row_triggers(form: Form) {
     rig.install(&[item()]).unwrap();
     rig.execute("insert into items values (1, 'a'); update things set name = 'b'");
     assert_eq!(rig.events(), ["create 1 >b"]);
+}
+
+fn a_covered_partition_has_its_truncate_captured(form: Form) {
+    let rig = partitioned(form);
+    rig.execute("set changes.capture = off; insert into late values (21, 'c')");
+    rig.execute("select changes.cover_partitions()");
+    rig.execute("truncate late");
+    assert_eq!(rig.events(), ["delete 21 c>"]);
+    assert_eq!(rig.drift(&[]), "");
 }

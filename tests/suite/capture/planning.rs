@@ -12,7 +12,7 @@ fn installed(rig: &Rig) -> Vec<String> {
     rig.column(
         "select pg_get_triggerdef(oid) from pg_trigger union all
          select pg_get_functiondef(oid) from pg_proc where pronamespace = 'changes'::regnamespace union all
-         select r::text from changes.resources r order by 1",
+         select r::text from changes.resources r where captured order by 1",
     )
 }
 
@@ -183,4 +183,17 @@ fn checking_takes_as_many_queries_for_fifty_resources_as_for_one() {
         count.load(Ordering::Relaxed)
     };
     assert_eq!(queries(&resources), queries(&resources[..1]));
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let rig = Rig::items(Form::Statements);
+    rig.execute("update changes.protobase_changes set format = format + 1");
+    for refusal in [
+        Protobase::builder(rig.pool()).resource::<Item>().build().err(),
+        protobase::operate::Operator::new(rig.pool()).err(),
+        rig.install(&[item()]).err(),
+    ] {
+        assert!(refusal.unwrap().to_string().contains("upgrade Protobase"));
+    }
 }

@@ -2,7 +2,9 @@
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
-use protobase::__private::{self as private, Descriptor, FieldDescriptor, Plan, Schemas};
+use protobase::__private::{
+    self as private, Descriptor, FieldDescriptor, Migration, Plan, Schemas,
+};
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
 use protobase_tests::waiting::{Seen, eventually};
@@ -102,6 +104,27 @@ impl Rig {
         let resources: Vec<_> = resources.iter().collect();
         let database = private::inspect(&mut self.connect(), &schemas, &resources).unwrap();
         private::plan(&schemas, &resources, &database, None).unwrap()
+    }
+
+    /// Plans and applies, and returns the migrations for [`revert`](Self::revert).
+    pub fn migrate(&self, resources: &[Descriptor]) -> Vec<Migration> {
+        let migrations = self.plan(resources).migrations;
+        migrations.iter().for_each(|migration| self.execute(&migration.up));
+        migrations
+    }
+
+    pub fn revert(&self, migrations: &[Migration]) {
+        migrations.iter().rev().for_each(|migration| self.execute(&migration.down));
+    }
+
+    /// Commits a write, and dispatches it to the log and history.
+    pub fn store(&self, write: &str) {
+        self.execute(write);
+        drain(&Protobase::builder(self.pool()).build().unwrap());
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.everything_stored().contains(text)
     }
 
     pub fn drift(&self, resources: &[&Descriptor]) -> String {

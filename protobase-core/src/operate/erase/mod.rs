@@ -73,6 +73,7 @@ impl Operator {
     }
 
     /// As [`erase`](Self::erase), reporting how many of the log's changes are searched, of how many.
+    #[doc(hidden)]
     pub fn erase_with_progress(
         &self,
         erasure: &Erasure,
@@ -80,7 +81,9 @@ impl Operator {
     ) -> Result<Erased> {
         let catalog = Catalog::load(&self.store)?;
         let subject = self.subject(erasure, &catalog)?;
-        if let Subject::Record { resource, key } = &subject {
+        if let Subject::Record { resources, key } = &subject
+            && let Some(resource) = resources.first()
+        {
             self.await_delivery(resource, key)?;
         }
         // Only the two short steps hold the workers up. The first fence keeps the dispatcher from
@@ -88,11 +91,15 @@ impl Operator {
         let outbox = self.fenced(|conn| subject.erase_from_outbox(&self.store, conn))?;
         let history = subject.erase_from_history(&self.store, &catalog)?;
         let log = rewrite::log(&self.store, &subject, progress)?;
-        let jobs = self.fenced(|conn| rewrite::jobs(&self.store, conn, &subject))?;
+        let jobs = self.fenced(|conn| {
+            rewrite::subscription_errors(&self.store, conn)?;
+            rewrite::jobs(&self.store, conn, &subject)
+        })?;
         Ok(Erased { outbox, history, log, jobs })
     }
 
     /// Fails as [`erase`](Self::erase) would on an unknown resource or a malformed key. Erases nothing.
+    #[doc(hidden)]
     pub fn check_erasure(&self, erasure: &Erasure) -> Result<()> {
         self.subject(erasure, &Catalog::load(&self.store)?).map(drop)
     }
@@ -100,10 +107,7 @@ impl Operator {
     fn subject(&self, erasure: &Erasure, catalog: &Catalog) -> Result<Subject> {
         Ok(match &erasure.0 {
             Request::Actor(id) => Subject::Actor(id.clone()),
-            Request::Record(resource, key) => Subject::Record {
-                key: key.stored(&self.store, catalog.resource(resource)?)?,
-                resource: resource.clone(),
-            },
+            Request::Record(resource, key) => Subject::record(&self.store, catalog, resource, key)?,
         })
     }
 

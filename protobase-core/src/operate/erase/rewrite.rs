@@ -97,6 +97,14 @@ pub fn jobs(store: &Store, conn: &mut PgConnection, subject: &Subject) -> Result
     }
 }
 
+/// An error can quote a change whose job is long gone, and nothing tells which change it was.
+pub fn subscription_errors(store: &Store, conn: &mut PgConnection) -> Result<()> {
+    let blank =
+        "update {changes}.subscriptions set last_error = '[erased]' where last_error is not null";
+    store.sql(blank).execute(conn)?;
+    Ok(())
+}
+
 /// Without serde's message, which can quote the text.
 fn damaged(_: serde_json::Error) -> Error {
     Error::Stored("erasing stopped at a stored change that is damaged".into())

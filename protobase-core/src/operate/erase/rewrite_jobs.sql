@@ -1,13 +1,8 @@
 -- A handler's error can quote the change, so the errors go too.
 with deleted as (
-    delete from {jobs}.jobs where id = any($1) returning kind
-), replaced as (
-    update {jobs}.jobs
-    set payload = new.payload, last_error = case when last_error is not null then '[erased]' end
-    from unnest($2, $3) as new (id, payload)
-    where jobs.id = new.id
-    returning kind
+    delete from {jobs}.jobs where id = any($1)
 )
-update {changes}.subscriptions set last_error = '[erased]'
-where last_error is not null
-  and 'deliver:' || name in (select kind from deleted union select kind from replaced)
+update {jobs}.jobs
+set payload = new.payload, last_error = case when last_error is not null then '[erased]' end
+from unnest($2, $3) as new (id, payload)
+where jobs.id = new.id

@@ -3,9 +3,10 @@ use diesel::sql_types::{Array, Text};
 use serde_json::json;
 
 use crate::error::Result;
+use crate::history::RecordKey;
 use crate::log::Entry;
-use crate::operate::operator::fetch_on;
-use crate::resource::Actor;
+use crate::operate::operator::{fetch, fetch_on};
+use crate::resource::{Actor, Descriptor};
 use crate::store::Store;
 use crate::store::catalog::Catalog;
 
@@ -14,7 +15,11 @@ const ERASED: &str = "[erased]";
 
 /// What is being erased, as it is stored.
 pub enum Subject {
-    Record { resource: String, key: String },
+    /// `resources` has every name that the record's table was captured under, the one in use first.
+    Record {
+        resources: Vec<String>,
+        key: String,
+    },
     Actor(String),
 }
 
@@ -26,6 +31,16 @@ pub enum Verdict<'a> {
 }
 
 impl Subject {
+    pub fn record(store: &Store, catalog: &Catalog, name: &str, key: &RecordKey) -> Result<Self> {
+        let resource = catalog.resource(name)?;
+        let key = key.stored(store, resource)?;
+        let query = store.sql(include_str!("same_table.sql")).bind::<Text, _>(name);
+        let mut resources: Vec<String> = fetch(store, query)?;
+        // Under another key, the same value means another record.
+        resources.retain(|it| catalog.resources.get(it).is_some_and(|it| same_key(it, resource)));
+        Ok(Self::Record { resources, key })
+    }
+
     /// Text that each of its entries holds, so that PostgreSQL can skip the others.
     pub fn needle(&self) -> String {
         match self {
@@ -36,8 +51,8 @@ impl Subject {
 
     pub fn judge<'a>(&self, entry: Entry<'a>) -> Verdict<'a> {
         match self {
-            Self::Record { resource, key }
-                if entry.resource == *resource && entry.key.get() == key =>
+            Self::Record { resources, key }
+                if entry.key.get() == key && resources.iter().any(|it| entry.resource == *it) =>
             {
                 Verdict::Delete
             }
@@ -50,9 +65,9 @@ impl Subject {
 
     pub fn erase_from_outbox(&self, store: &Store, conn: &mut PgConnection) -> Result<u64> {
         let query = match self {
-            Self::Record { resource, key } => store
+            Self::Record { resources, key } => store
                 .sql(include_str!("outbox_record.sql"))
-                .bind::<Text, _>(resource)
+                .bind::<Array<Text>, _>(resources)
                 .bind::<Text, _>(key),
             Self::Actor(id) => {
                 // The outbox has the setting as the writer spelt it.
@@ -72,7 +87,7 @@ impl Subject {
     pub fn erase_from_history(&self, store: &Store, catalog: &Catalog) -> Result<u64> {
         let erase = |resource: &String| {
             let query = match self {
-                Self::Record { resource: own, .. } if own != resource => return Ok(0),
+                Self::Record { resources, .. } if !resources.contains(resource) => return Ok(0),
                 Self::Record { key, .. } => store
                     .sql(include_str!("history_record.sql"))
                     .bind::<Text, _>(resource)
@@ -90,4 +105,12 @@ impl Subject {
         };
         catalog.resources.keys().map(erase).sum()
     }
+}
+
+fn same_key(one: &Descriptor, other: &Descriptor) -> bool {
+    let was = |resource: &Descriptor, column: &str, name: &String| {
+        resource.field_of(column).is_some_and(|field| field.was.contains(name))
+    };
+    one.key.len() == other.key.len()
+        && one.key.iter().zip(&other.key).all(|(a, b)| a == b || was(one, a, b) || was(other, b, a))
 }

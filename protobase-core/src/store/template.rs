@@ -1,5 +1,3 @@
-use sha2::{Digest, Sha256};
-
 /// Replaces each `{name}` that has a value. It makes one pass, so braces in a value stay as they are.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.split('{');
@@ -13,12 +11,6 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     filled
 }
 
-/// 16 hexadecimal digits that stand for a text, whichever line endings a checkout gave it.
-pub fn fingerprint(text: &str) -> String {
-    let digest = Sha256::digest(text.replace("\r\n", "\n"));
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -26,11 +18,5 @@ mod tests {
     #[test]
     fn values_are_not_filled_in_turn() {
         assert_eq!(fill("{a} '{}' {b} {c", &[("a", "{b}"), ("b", "2")]), "{b} '{}' 2 {c");
-    }
-
-    #[test]
-    fn line_endings_do_not_count() {
-        assert_eq!(fingerprint("a\r\nb"), fingerprint("a\nb"));
-        assert_ne!(fingerprint("a\nb"), fingerprint("ab"));
     }
 }
