@@ -55,8 +55,74 @@ pub use field::Field;
 pub use http;
 pub use jiff::Timestamp;
 pub use jobs::{Context, Job, JobOptions, NewJob, Retry, Schedule};
+/// # Example
+///
+/// ```
+/// #[derive(Debug, Clone, protobase::Field)]
+/// struct OrderId(i64);
+/// # fn main() {}
+/// ```
+pub use protobase_derive::Field;
+/// # Example
+///
+/// ```
+/// diesel::table! {
+///     orders (id) {
+///         id -> Int4,
+///         total -> Int4,
+///     }
+/// }
+///
+/// #[derive(protobase::Resource)]
+/// #[events(crud, becomes("large", "total > 1000"))]
+/// struct Order {
+///     id: i32,
+///     total: i32,
+/// }
+/// # fn main() {}
+/// ```
+pub use protobase_derive::Resource;
+/// # Example
+///
+/// ```
+/// use protobase::prelude::*;
+/// # diesel::table! { orders (id) { id -> Int4, total -> Int4 } }
+/// # #[derive(Resource)]
+/// # #[events(crud)]
+/// # struct Order { id: i32, total: i32 }
+///
+/// fn large_orders() -> Subscription<Event<Order>> {
+///     Subscription::on("review", Order::CREATED).filter(filter!(Order, "total > 1000"))
+/// }
+/// # fn main() {}
+/// ```
+pub use protobase_derive::filter;
+/// # Example
+///
+/// ```
+/// use protobase::listeners::{Before, Create};
+/// use protobase::prelude::*;
+/// # use diesel::prelude::*;
+/// # diesel::table! { users (id) { id -> Int4, email -> Text } }
+/// # #[derive(Debug, Clone, Queryable, Selectable, Resource)]
+/// # #[diesel(table_name = users)]
+/// # pub struct User { pub id: i32, pub email: String }
+///
+/// struct Accounts;
+///
+/// #[listener]
+/// impl Accounts {
+///     #[on("before.User.create")]
+///     fn normalise(&self, ctx: &mut Before<User, Create>) -> Result<(), protobase::BoxError> {
+///         if let Some(email) = &mut ctx.data.draft_mut()?.email {
+///             *email = email.to_lowercase();
+///         }
+///         Ok(())
+///     }
+/// }
+/// # fn main() {}
+/// ```
 pub use protobase_derive::listener;
-pub use protobase_derive::{Field, Resource, filter};
 pub use resource::{Actor, Change, EventType, Filter, Operation, Resource, Source};
 pub use runtime::Failure;
 pub use store::Pool;

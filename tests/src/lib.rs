@@ -25,12 +25,9 @@ pages! {
     history_page: "docs/history.md",
     jobs_page: "docs/jobs.md",
     listeners_page: "docs/listeners.md",
+    migrations_page: "docs/migrations.md",
     operations_page: "docs/operations.md",
     subscriptions_page: "docs/subscriptions.md",
     testing_page: "docs/testing.md",
     webhooks_page: "docs/webhooks.md",
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/migrations.md")]
-mod migrations_page {}

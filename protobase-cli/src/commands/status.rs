@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<ExitCode>
     match problems.iter().map(|problem| problem.severity).max() {
         None => printed.map(|()| ExitCode::SUCCESS),
         Some(Severity::Warning) => Ok(WARNING.into()),
-        Some(Severity::Critical) => Ok(CRITICAL.into()),
+        Some(_) => Ok(CRITICAL.into()),
     }
 }
 
@@ -86,7 +86,7 @@ fn print(status: &Status, problems: &[Problem]) -> Result<()> {
     problems.iter().try_for_each(|problem| {
         let label = match problem.severity {
             Severity::Warning => style("warning:").yellow(),
-            Severity::Critical => style("critical:").red(),
+            _ => style("critical:").red(),
         };
         output::line(format_args!("{} {}", label.bold(), plain(problem)))
     })

@@ -66,7 +66,7 @@ pub fn run(command: &Command, environment: &Environment) -> Result<()> {
         Command::List => match operator.status()? {
             status if environment.json => output::json(&status.subscriptions),
             status if status.subscriptions.is_empty() => output::line(
-                "There are no subscriptions. One appears when a worker first starts with it.",
+                "There are no subscriptions. One appears when an application is first built with it.",
             ),
             status => status::subscriptions(&status),
         },

@@ -16,6 +16,18 @@ use crate::store::PooledConnection;
 ///
 /// Listeners hear only its own operations, such as [`create`](Self::create) and
 /// [`find_many`](Self::find_many).
+///
+/// ```
+/// use diesel::prelude::*;
+/// use protobase::prelude::*;
+/// # diesel::table! { orders (id) { id -> Int4 } }
+///
+/// fn remove(app: &Protobase, id: i32) -> protobase::Result<usize> {
+///     let mut db = app.db()?.acting_as(Actor::with_id("u_42"));
+///     Ok(diesel::delete(orders::table.find(id)).execute(&mut db)?)
+/// }
+/// # fn main() {}
+/// ```
 pub struct Db {
     pub(super) shared: Arc<Shared>,
     pub(super) link: Link,

@@ -11,10 +11,9 @@ pub(crate) mod model;
 mod operations;
 mod sql;
 mod transaction;
-#[cfg(all(test, feature = "testing"))]
-mod waking_tests;
+mod transaction_builder;
 
 pub(crate) use actor::set_actor_sql;
 pub(crate) use context::{DbContext, ListenerSetup};
 pub use handle::Db;
-pub use transaction::TransactionBuilder;
+pub use transaction_builder::TransactionBuilder;

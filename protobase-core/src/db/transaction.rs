@@ -24,12 +24,6 @@ pub struct Progress {
 }
 
 impl Db {
-    /// Starts a transaction with an isolation level or an access mode, as
-    /// [`PgConnection::build_transaction`] does.
-    pub fn build_transaction(&mut self) -> TransactionBuilder<'_> {
-        TransactionBuilder { db: self, isolation: "", access: "", deferrable: "" }
-    }
-
     pub(super) fn in_transaction(&mut self) -> bool {
         self.depth() > 0
     }
@@ -55,7 +49,7 @@ impl Db {
     }
 
     /// Begins the outermost transaction and sets the actor, in one round trip.
-    fn begin(&mut self, modes: &str) -> QueryResult<()> {
+    pub(super) fn begin(&mut self, modes: &str) -> QueryResult<()> {
         let sql = match self.actor {
             Some(_) => format!("BEGIN{modes}; {}", self.set_actor_sql()),
             None => format!("BEGIN{modes}"),
@@ -66,7 +60,7 @@ impl Db {
     }
 
     /// Runs the work of the transaction or savepoint just begun, and ends it.
-    fn complete<T, E: From<DieselError>>(
+    pub(super) fn complete<T, E: From<DieselError>>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, E>,
     ) -> Result<T, E> {
@@ -151,56 +145,5 @@ impl TransactionManager<Db> for Manager {
     {
         Self::begin_transaction(db)?;
         db.complete(work)
-    }
-}
-
-/// The modes of a transaction, from [`Db::build_transaction`].
-#[derive(Debug)]
-#[must_use = "nothing happens until `run`"]
-pub struct TransactionBuilder<'a> {
-    db: &'a mut Db,
-    isolation: &'static str,
-    access: &'static str,
-    deferrable: &'static str,
-}
-
-impl TransactionBuilder<'_> {
-    /// `ISOLATION LEVEL READ COMMITTED`.
-    pub fn read_committed(self) -> Self {
-        Self { isolation: " ISOLATION LEVEL READ COMMITTED", ..self }
-    }
-
-    /// `ISOLATION LEVEL REPEATABLE READ`.
-    pub fn repeatable_read(self) -> Self {
-        Self { isolation: " ISOLATION LEVEL REPEATABLE READ", ..self }
-    }
-
-    /// `ISOLATION LEVEL SERIALIZABLE`.
-    pub fn serializable(self) -> Self {
-        Self { isolation: " ISOLATION LEVEL SERIALIZABLE", ..self }
-    }
-
-    /// `READ ONLY`.
-    pub fn read_only(self) -> Self {
-        Self { access: " READ ONLY", ..self }
-    }
-
-    /// `READ WRITE`.
-    pub fn read_write(self) -> Self {
-        Self { access: " READ WRITE", ..self }
-    }
-
-    /// `DEFERRABLE`.
-    pub fn deferrable(self) -> Self {
-        Self { deferrable: " DEFERRABLE", ..self }
-    }
-
-    /// Runs the work, and commits unless it fails. It is an error inside another transaction.
-    pub fn run<T, E: From<DieselError>>(
-        self,
-        work: impl FnOnce(&mut Db) -> Result<T, E>,
-    ) -> Result<T, E> {
-        self.db.begin(&[self.isolation, self.access, self.deferrable].concat())?;
-        self.db.complete(work)
     }
 }

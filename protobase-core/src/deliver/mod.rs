@@ -9,6 +9,7 @@ mod deferred;
 mod delivery;
 mod feed;
 mod lane;
+pub mod pattern;
 mod progress;
 mod selection;
 mod serial;

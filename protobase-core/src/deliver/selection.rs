@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Spec;
+use super::pattern::matches;
 use crate::event::{AnyEvent, Registered, Stored};
 use crate::resource::Operation;
 use crate::runtime::{Failure, attempt};
@@ -30,10 +31,6 @@ pub struct Selection {
     pub names: Vec<String>,
     tenant: Option<String>,
     resources: BTreeMap<TypeId, Wanted>,
-}
-
-fn matches(pattern: &str, resource: &str, event: &str) -> bool {
-    pattern == "*" || pattern == event || pattern.strip_suffix(".*") == Some(resource)
 }
 
 impl Selection {

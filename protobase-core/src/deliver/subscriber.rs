@@ -78,7 +78,7 @@ impl Subscriber {
         let options =
             JobOptions { retry: spec.retry.unwrap_or(spec.options.retry), ..spec.options };
         options.check(&owner)?;
-        let (patterns, renamed_from) = (spec.patterns.join(", "), spec.renamed_from);
+        let (patterns, renamed_from) = (super::pattern::join(&spec.patterns), spec.renamed_from);
         Ok(Self {
             name,
             selection,

@@ -16,6 +16,22 @@ use crate::resource::{Change, EventType, Filter, Resource};
 ///
 /// The name is durable: the subscription's place in the log and its retries are stored under it.
 /// Mistakes are reported by [`Builder::build`](crate::Builder::build).
+///
+/// ```
+/// use protobase::prelude::*;
+/// # diesel::table! { orders (id) { id -> Int4, total -> Int4 } }
+/// # #[derive(Resource)]
+/// # #[events(crud)]
+/// # struct Order { id: i32, total: i32 }
+///
+/// fn announce() -> Subscription<Event<Order>> {
+///     Subscription::on("announce", Order::CREATED).run(|event, _| {
+///         println!("order {} came in", event.record().id);
+///         Ok(())
+///     })
+/// }
+/// # fn main() {}
+/// ```
 #[must_use]
 pub struct Subscription<E> {
     pub(super) spec: Spec,

@@ -93,7 +93,8 @@ impl AnyEvent {
     }
 
     /// The JSON whose `data` has only `resource`, `operation`, `key` and `sequence`.
-    pub fn to_thin_json(&self) -> String {
+    #[cfg(feature = "webhooks")]
+    pub(crate) fn to_thin_json(&self) -> String {
         Box::<str>::from(json(&self.envelope(Layout::thin_data))).into()
     }
 

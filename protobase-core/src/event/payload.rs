@@ -46,6 +46,7 @@ impl Layout {
     }
 
     /// Only what identifies the change.
+    #[cfg(feature = "webhooks")]
     pub fn thin_data(&self, entry: &Entry<'_>) -> Box<RawValue> {
         self.data_with(entry, None)
     }

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::de::{MapAccess, Visitor};
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::page::Reader;
 use crate::error::{Error, Result};
 use crate::event::Layout;
-use crate::log::Entry;
+use crate::log::{Entry, Image};
 use crate::resource::{Actor, Descriptor, Operation, Source};
 
 /// A [`Change`](crate::Change) of any resource. It serializes as an event's `data`, with
@@ -113,19 +113,10 @@ impl Serialize for Fields {
 
 impl<'de> Deserialize<'de> for Fields {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct InOrder;
-        impl<'de> Visitor<'de> for InOrder {
-            type Value = Fields;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a record")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Fields, A::Error> {
-                let fields = std::iter::from_fn(|| map.next_entry().transpose());
-                fields.collect::<Result<_, _>>().map(Fields)
-            }
-        }
-        deserializer.deserialize_map(InOrder)
+        let record = Box::<RawValue>::deserialize(deserializer)?;
+        let image = Image::parse(record.get()).map_err(D::Error::custom)?;
+        let fields = (image.columns())
+            .map(|(name, value)| Ok((name.to_owned(), RawValue::from_string(value.to_owned())?)));
+        fields.collect::<serde_json::Result<_>>().map(Self).map_err(D::Error::custom)
     }
 }

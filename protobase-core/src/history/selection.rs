@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::Cursor;
 use super::row::{COLUMNS, Columns, Row};
 use crate::error::Result;
-use crate::store::{Store, WithRows, time};
+use crate::store::{Store, WithRows, fill, time};
 
 /// Statistics cannot tell the one actor with a million entries from the others, and a sort would
 /// read them all. So the planner is told to walk an index in order and stop at the limit.
@@ -42,7 +42,7 @@ impl Selection {
 
     fn load(&self, store: &Store, direction: &str, limit: usize) -> Result<Vec<Row>> {
         let sql = |template: &str| {
-            store.sql(&template.replace("{direction}", direction).replace("{columns}", COLUMNS))
+            store.sql(&fill(template, &[("direction", direction), ("columns", COLUMNS)]))
         };
         let query = match &self.key {
             Some(key) => sql(include_str!("by_record.sql"))

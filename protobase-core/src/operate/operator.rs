@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 use crate::history::{History, RawChange};
 use crate::store::catalog::Catalog;
-use crate::store::{Pool, Store, WithRows, connect};
+use crate::store::{Pool, Store, WithRows, connect, fill};
 
 /// Inspects and repairs a migrated database, beside any number of running workers.
 #[derive(Debug, Clone)]
@@ -35,6 +35,7 @@ impl Operator {
     }
 
     /// Whether any worker is alive. Without one, changes wait in the outbox.
+    #[doc(hidden)]
     pub fn has_workers(&self) -> Result<bool> {
         let query = self.store.sql(
             "select exists (select from {jobs}.leases where expires_at > statement_timestamp())",
@@ -44,7 +45,7 @@ impl Operator {
 
     /// A statement in which `{worker}` is the worker that serves the subscription `s`.
     pub(super) fn sql<'a>(&self, template: &str) -> BoxedSqlQuery<'a, Pg, SqlQuery> {
-        self.store.sql(&template.replace("{worker}", include_str!("subscriptions/worker.sql")))
+        self.store.sql(&fill(template, &[("worker", include_str!("subscriptions/worker.sql"))]))
     }
 }
 

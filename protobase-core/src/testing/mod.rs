@@ -7,6 +7,8 @@ mod change;
 mod database;
 mod recorder;
 mod server;
+#[cfg(test)]
+mod waking_tests;
 mod worker;
 
 pub use change::{TestChange, context, context_of_attempt};

@@ -1,37 +1,14 @@
 //! What a worker does now and then. Every step is safe for several workers to take at once.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use diesel::prelude::*;
 use diesel::sql_types::{Double, Interval};
-use parking_lot::Mutex;
 
-use super::{Parts, balance};
+use super::Parts;
 use crate::error::Result;
 use crate::jobs;
-use crate::runtime::{Lease, TICK};
-
-/// The lease that a worker's jobs are claimed under, and by which others know of it.
-#[derive(Default)]
-pub struct OwnLease(Mutex<Option<Arc<Lease>>>);
-
-impl OwnLease {
-    pub fn get(&self) -> Option<Arc<Lease>> {
-        self.0.lock().clone().filter(|lease| !lease.is_lost())
-    }
-
-    pub fn ensure(&self, parts: &Parts) -> Result<()> {
-        if self.get().is_none() {
-            let leases = &parts.runtime.leases;
-            let mut offers = parts.plan.schedule_rules();
-            offers.extend(parts.plan.subscribers.iter().map(|it| balance::offer(it)));
-            let lease = leases.acquire(&format!("worker:{}", leases.holder), &offers)?;
-            *self.0.lock() = lease;
-        }
-        Ok(())
-    }
-}
+use crate::runtime::TICK;
 
 /// A step returns whether it has more to do at once.
 struct Chore {

@@ -5,6 +5,7 @@ mod gauges;
 mod health;
 mod maintenance;
 mod monitor;
+mod own_lease;
 mod plan;
 mod threads;
 
@@ -48,7 +49,7 @@ struct Parts {
     dispatcher: Inbox,
     scheduler: Inbox,
     maintenance: Signal,
-    own_lease: maintenance::OwnLease,
+    own_lease: own_lease::OwnLease,
     monitor: monitor::Control,
 }
 

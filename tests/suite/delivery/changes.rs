@@ -92,7 +92,7 @@ fn a_transaction_gives_one_change_per_record() {
 }
 
 #[test]
-fn what_leaves_nothing() {
+fn writes_without_a_net_effect_give_no_event() {
     let shop = Shop::open();
     for sql in [
         "update orders set total = total",
@@ -184,7 +184,7 @@ fn a_late_commit_is_delivered_and_delays_nobody() {
 }
 
 #[test]
-fn time_passing_is_not_a_change() {
+fn the_clock_alone_fires_no_event() {
     let shop = Shop::open();
     assert_eq!(
         shop.names_after("update orders set deleted_at = now() + interval '50 ms'"),

@@ -56,3 +56,35 @@ fn rows_of_20_mb_go_one_to_a_segment() {
     assert_eq!(seen.all(), [20 << 20; 2]);
     assert_eq!(database.column("select last - first from changes.log"), ["0", "0"]);
 }
+
+#[test]
+fn a_poll_skips_the_dispatched_rows_that_an_old_snapshot_keeps() {
+    let (database, seen) = (items::database(), Seen::default());
+    database.execute(
+        "create function pages_read(drained pg_snapshot) returns bigint
+         language plpgsql set enable_seqscan = off as $$
+         declare
+             plan json;
+         begin
+             execute format('explain (analyze, buffers, format json) select * from changes.undrained(%L)', drained)
+             into plan;
+             return (plan #>> '{0,Plan,Shared Hit Blocks}')::bigint + (plan #>> '{0,Plan,Shared Read Blocks}')::bigint;
+         end $$",
+    );
+    database.execute(
+        "set local changes.capture = quiet; insert into items select generate_series(1, 50000)",
+    );
+    let mut old = database.connect();
+    old.batch_execute("begin isolation level repeatable read; select from items limit 1").unwrap();
+    let worker = start(&database, all("s").run(note(&seen)));
+    settle(&worker);
+
+    let pages = |drained: &str| -> u64 {
+        database.value(&format!("select pages_read({drained})")).parse().unwrap()
+    };
+    let (poll, everything) = (pages("pg_current_snapshot()"), pages("'1:1:'"));
+    assert!(everything > 500 && poll < 100, "a poll read {poll} pages of {everything}");
+    database.execute("update items set n = 1 where id = 7");
+    settle(&worker);
+    assert_eq!(seen.all(), [(7, 1)]);
+}

@@ -13,6 +13,7 @@ use crate::capture::snapshot::{Batch, snapshot};
 use crate::error::{Error, Result};
 use crate::operate::Operator;
 use crate::operate::operator::{fetch, fetch_on};
+use crate::store::LIMIT_IDLING;
 
 const FIRST_BATCH: u32 = 250;
 const LARGEST_BATCH: u32 = 5_000;
@@ -25,11 +26,9 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A batch locks its rows. It gives up well within `deadlock_timeout`, which is a second, so that
 /// PostgreSQL never finds a writer in a deadlock with it.
-const GIVE_WAY: &str = "set local lock_timeout = '20ms'; set local statement_timeout = '500ms'; \
-     set local idle_in_transaction_session_timeout = '5s'";
+const GIVE_WAY: &str = "set local lock_timeout = '20ms'; set local statement_timeout = '500ms'";
 /// While it waits for its only row it holds no other, and that row may be slow to read.
-const GIVE_WAY_ALONE: &str =
-    "set local lock_timeout = '500ms'; set local idle_in_transaction_session_timeout = '5s'";
+const GIVE_WAY_ALONE: &str = "set local lock_timeout = '500ms'";
 
 /// A backfill under way. Its place is stored, so one that is dropped or killed can be resumed.
 #[derive(Debug)]
@@ -150,7 +149,8 @@ impl Backfill {
     }
 
     fn send(&self, conn: &mut PgConnection) -> Result<(Step, Option<Place>)> {
-        conn.batch_execute(if self.batch > 1 { GIVE_WAY } else { GIVE_WAY_ALONE })?;
+        let give_way = if self.batch > 1 { GIVE_WAY } else { GIVE_WAY_ALONE };
+        conn.batch_execute(&format!("{give_way}; {LIMIT_IDLING}"))?;
         let lock = self.sql(include_str!("lock.sql")).bind::<Integer, _>(IN_FLIGHT);
         let mut place = match fetch_on::<Option<Place>>(conn, lock)? {
             None => return Ok((Step::Finished, None)),

@@ -5,6 +5,7 @@ mod batches;
 pub use batches::{Backfill, Progress, Step};
 
 use super::Operator;
+use crate::deliver::pattern;
 use crate::error::{Error, Result};
 use crate::history;
 use crate::resource::Descriptor;
@@ -25,7 +26,7 @@ impl Operator {
             )));
         }
         // A handler of `created` alone, say, would take each old row for a new one.
-        if !pattern.split(", ").any(|it| it == "*" || it.strip_suffix(".*") == Some(name)) {
+        if !pattern::split(&pattern).any(|it| pattern::covers(it, name)) {
             return Err(Error::Invalid(format!(
                 "`{subscription}` takes only `{pattern}`, so its handler does not expect snapshots: \
                  backfill a subscription to all of `{name}.*`"

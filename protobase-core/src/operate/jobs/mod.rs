@@ -10,6 +10,7 @@ use super::Operator;
 use super::operator::fetch;
 use crate::error::{Error, Result};
 use crate::store::catalog::Catalog;
+use crate::store::fill;
 
 impl Operator {
     /// Selects jobs, which include the subscriptions' retries and dead letters.
@@ -132,7 +133,7 @@ impl Jobs {
         }
         let states: Vec<_> = states.iter().map(|state| state.as_str()).collect();
         let query =
-            self.operator.store.sql(&template.replace("{selected}", include_str!("selected.sql")));
+            self.operator.store.sql(&fill(template, &[("selected", include_str!("selected.sql"))]));
         Ok(query
             .bind::<Nullable<Array<BigInt>>, _>(&self.ids)
             .bind::<Nullable<Text>, _>(&self.kind)

@@ -44,6 +44,7 @@ impl Operator {
     }
 
     /// How many changes [`replay`](Self::replay) would go through again.
+    #[doc(hidden)]
     pub fn replay_size(&self, subscription: &str, from: Position) -> Result<u64> {
         let cursor = self.subscription(subscription)?.cursor;
         Ok((cursor - from.cursor(&self.store)?).max(0).cast_unsigned())
@@ -94,7 +95,7 @@ impl Operator {
             return Ok(known.swap_remove(index));
         }
         let remedy = if known.is_empty() {
-            "one appears when a worker first starts with it".into()
+            "one appears when an application is first built with it".into()
         } else {
             suggest::remedy(name, known.iter().map(|subscription| subscription.name.as_str()))
         };

@@ -5,10 +5,10 @@ use std::time::Duration;
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 
-use super::{Db, DbContext, ListenerSetup};
+use super::TestDatabase;
+use crate::db::{Db, DbContext, ListenerSetup};
 use crate::signal::Signal;
 use crate::store::{Schemas, Store};
-use crate::testing::TestDatabase;
 
 #[test]
 fn only_a_committed_write_wakes_the_worker() {
