@@ -112,7 +112,8 @@ impl Fold {
 }
 
 fn has_column(digests: &str, column: &str) -> bool {
-    Image::parse(digests).is_ok_and(|digests| digests.get(column, 0).is_some())
+    let may_have = digests.contains(column) || digests.contains('\\');
+    may_have && Image::parse(digests).is_ok_and(|digests| digests.get(column, 0).is_some())
 }
 
 fn differing(start: &State, end: &State) -> Vec<String> {

@@ -7,6 +7,7 @@ mod fold;
 mod history;
 mod outbox;
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 #[cfg(feature = "testing")]
@@ -57,11 +58,19 @@ impl Dispatcher<'_> {
         };
         while !is_over() {
             let polled_at = Instant::now();
-            for parts in outbox.pending()? {
-                if is_over() {
-                    return Ok(());
-                }
-                head = self.dispatch(&outbox, parts, &catalog, lease, head)?;
+            let batches = outbox.pending()?;
+            if !batches.is_empty() {
+                let several = batches.len() > 1;
+                let appends = batches.into_iter().map(|parts| {
+                    let append = prepare(&outbox, parts, &catalog, head)?;
+                    head = append.head();
+                    Ok(append)
+                });
+                let store = |append: Result<Append>| {
+                    self.store(append?, lease, catalog.epoch)?;
+                    Ok(if is_over() { Break(()) } else { Continue(()) })
+                };
+                each_with_one_ahead(appends, several, store)?;
                 pace.saw_activity();
             }
             self.runtime.recovered(LEASE);
@@ -70,25 +79,44 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    /// Returns the new head of the log.
-    fn dispatch(
-        &self,
-        outbox: &Outbox<'_>,
-        parts: Vec<Part>,
-        catalog: &Catalog,
-        lease: &Lease,
-        head: i64,
-    ) -> Result<i64> {
-        let _span = tracing::debug_span!("dispatch", after = head).entered();
-        let mut batch = Batch::default();
-        for part in parts {
-            batch.extend(outbox.read(part)?);
-        }
-        let append = Append::new(batch, catalog, head);
-        let new_head = append.head();
-        let segments = append.store(&self.runtime.store, lease.token, catalog.epoch)?;
-        metrics::counter!("protobase_changes_total").increment((new_head - head).unsigned_abs());
-        (self.on_append)(segments, catalog.epoch);
-        Ok(new_head)
+    fn store(&self, append: Append, lease: &Lease, epoch: i64) -> Result<()> {
+        let _span = tracing::debug_span!("dispatch", through = append.head()).entered();
+        let segments = append.store(&self.runtime.store, lease.token, epoch)?;
+        let changes: i64 = segments.iter().map(|segment| segment.last - segment.first + 1).sum();
+        metrics::counter!("protobase_changes_total").increment(changes.unsigned_abs());
+        (self.on_append)(segments, epoch);
+        Ok(())
     }
+}
+
+fn prepare(outbox: &Outbox<'_>, parts: Vec<Part>, catalog: &Catalog, head: i64) -> Result<Append> {
+    let mut batch = Batch::default();
+    for part in parts {
+        batch.extend(outbox.read(part)?);
+    }
+    Ok(Append::new(batch, catalog, head))
+}
+
+/// With `ahead`, a second thread makes the next item while this one consumes the last.
+fn each_with_one_ahead<T: Send>(
+    mut items: impl Iterator<Item = T> + Send,
+    ahead: bool,
+    mut consume: impl FnMut(T) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let mut consume_all = |items: &mut dyn Iterator<Item = T>| {
+        for item in items {
+            if consume(item)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    if !ahead {
+        return consume_all(&mut items);
+    }
+    std::thread::scope(|scope| {
+        let (made, ready) = crossbeam_channel::bounded(0);
+        scope.spawn(move || items.try_for_each(|item| made.send(item).ok()));
+        consume_all(&mut ready.into_iter())
+    })
 }

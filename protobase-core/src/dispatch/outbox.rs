@@ -11,7 +11,7 @@ use diesel::serialize::{self, IsNull, Output, ToSql};
 use diesel::sql_types::{Array, BigInt, Bool, Integer, Nullable, SqlType, Text, Timestamptz};
 
 use crate::error::{Error, Result};
-use crate::store::{Store, WithRows};
+use crate::store::{LIMIT_IDLING, Store, WithRows};
 
 const BATCH_BYTES: i32 = 2 * 1024 * 1024;
 
@@ -108,7 +108,7 @@ impl<'a> Outbox<'a> {
         if found.rows.is_none() {
             // Planning takes time by the size of the backlog. Cut short, it would never end.
             found = self.store.transaction(|conn| {
-                conn.batch_execute("set local statement_timeout = 0; set local idle_in_transaction_session_timeout = '5s'")?;
+                conn.batch_execute(&format!("set local statement_timeout = 0; {LIMIT_IDLING}"))?;
                 Ok(self.find(conn, true)?)
             })?;
         }

@@ -28,7 +28,9 @@ impl Capture {
         database.execute(&insert_orders(rows));
         match self {
             Self::Nothing => {}
-            Self::Protobase => { database.install::<crate::model::Order>(); }
+            Self::Protobase => {
+                database.install::<crate::model::Order>();
+            }
             Self::Pgq => database.execute(
                 "create extension pgq; select pgq.create_queue('changes');
                  create trigger capture after insert or update or delete on orders for each row

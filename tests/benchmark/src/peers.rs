@@ -28,8 +28,8 @@ pub fn graphile_node_rate(stage: &Stage, tuning: &str, count: usize) -> f64 {
 }
 
 /// Jobs a second.
-pub fn graphile_rust_rate(stage: &Stage, tuning: &str, count: usize) -> f64 {
+pub fn graphile_rust_rate(stage: &Stage, count: usize) -> f64 {
     let database = stage.server.database();
     let mut peer = Command::new(std::env::current_exe().unwrap().with_file_name("graphile-rust"));
-    count as f64 / numbers(peer.args([database.url(), tuning, &count.to_string()]))[0]
+    count as f64 / numbers(peer.args([database.url(), &count.to_string()]))[0]
 }

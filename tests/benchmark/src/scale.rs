@@ -41,6 +41,7 @@ pub fn memory(stage: &Stage) {
         let overall = count as f64 / (first + tenths.iter().sum::<f64>());
         let rate = |percent| count as f64 / 10.0 / percentile(tenths.clone(), percent);
         let (slowest, fastest, peak) = (rate(99), rate(0), peak_megabytes());
+        assert!(peak <= 256.0, "the worker took {peak} MB");
         println!(
             "| {count} changes in {title} | {first:.1} | {overall:.0} | {slowest:.0} | {fastest:.0} | {peak:.0} |"
         );

@@ -114,13 +114,10 @@ pub fn jobs(stage: &Stage) {
     let count = stage.scaled(200_000);
     let contenders = vec![
         contender("graphile-worker, tuned", || graphile_node_rate(stage, "best", count)),
-        contender("graphile_worker crate, tuned", || graphile_rust_rate(stage, "best", count)),
+        contender("graphile_worker crate, tuned", || graphile_rust_rate(stage, count)),
         contender("Protobase, defaults", || jobs_a_second(stage, count)),
         contender("graphile-worker, defaults, a twentieth of the jobs", || {
             graphile_node_rate(stage, "default", count / 20)
-        }),
-        contender("graphile_worker crate, likewise", || {
-            graphile_rust_rate(stage, "default", count / 20)
         }),
     ];
     table(&format!("{count} jobs"), "a second", &interleave(stage.rounds, contenders));

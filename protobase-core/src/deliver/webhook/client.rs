@@ -4,7 +4,9 @@ use std::time::Duration;
 use http::{Request, Response, Uri};
 use secrecy::{ExposeSecret, SecretString};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::unversioned::transport::DefaultConnector;
 
+use super::resolver::Remembering;
 use crate::error::BoxError;
 
 /// The most of a response that is read. A longer one costs its connection.
@@ -24,7 +26,11 @@ impl Client {
             .max_idle_connections(KEPT_CONNECTIONS)
             .max_idle_connections_per_host(KEPT_CONNECTIONS)
             .tls_config(TlsConfig::builder().root_certs(roots).build());
-        Ok(Self(config.build().new_agent()))
+        Ok(Self(ureq::Agent::with_parts(
+            config.build(),
+            DefaultConnector::default(),
+            Remembering::default(),
+        )))
     }
 
     pub fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, BoxError> {

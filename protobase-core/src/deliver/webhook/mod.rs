@@ -1,6 +1,7 @@
 //! Events as signed HTTP requests, by Standard Webhooks 1.0.
 
 mod client;
+mod resolver;
 mod response;
 mod signing;
 

@@ -65,7 +65,7 @@ begin
     delete from {changes}.batches where lease = lease_token and part >= 0;
     with grouped as (
         select u.row, u.id, u.size,
-               max(u.id) over (partition by u.transaction, u.created_at, hashtext(u.key)) as last
+               max(u.id) over (partition by hashtext(u.key), u.transaction, u.created_at) as last
         from {changes}.undrained(drained) u
     ), placed as (
         select g.row, g.id,

@@ -1,4 +1,4 @@
-//! `graphile-rust <url> <best | default> <count>` prints the seconds that the graphile_worker crate
+//! `graphile-rust <url> <count>` prints the seconds that the tuned graphile_worker crate
 //! takes for a backlog of `count` jobs.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -30,16 +30,17 @@ impl TaskHandler for Task {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let [_, url, tuning, count] = &std::env::args().collect::<Vec<_>>()[..] else {
+    let [_, url, count] = &std::env::args().collect::<Vec<_>>()[..] else {
         panic!("see the usage")
     };
     let count: u64 = count.parse()?;
-    let mut options = WorkerOptions::default().database_url(url).define_job::<Task>();
-    if tuning == "best" {
-        options = (options.concurrency(24).max_pg_conn(25))
-            .local_queue(LocalQueueConfig::default().with_size(500))
-            .complete_job_batch_delay(Duration::from_millis(1));
-    }
+    let options = (WorkerOptions::default().database_url(url).define_job::<Task>())
+        .concurrency(24)
+        .max_pg_conn(25)
+        .poll_interval(Duration::from_millis(20))
+        .local_queue(LocalQueueConfig::default().with_size(500))
+        .complete_job_batch_delay(Duration::from_millis(1))
+        .listen_os_shutdown_signals(false);
     let worker = options.init().await?;
     let mut conn = PgConnection::establish(url)?;
     conn.batch_execute(&format!(

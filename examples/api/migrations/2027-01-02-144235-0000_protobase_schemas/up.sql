@@ -20,7 +20,7 @@ create table "jobs".leases (
     name text primary key,
     token bigint generated always as identity unique,
     holder text not null,
-    -- On a worker's own lease: the other leases that it can take.
+    -- On a worker's own lease: the subscriptions that it can take, and its schedules.
     serves text[] not null default '{}',
     acquired_at timestamptz not null default statement_timestamp(),
     expires_at timestamptz not null
@@ -56,6 +56,11 @@ create unique index jobs_group_running on "jobs".jobs ("group")
     where state = 'running' and "group" is not null;
 -- A job gives up its key when it starts: work that arrives later needs a run of its own.
 create unique index jobs_key on "jobs".jobs (kind, key) where key is not null;
+
+-- Groups whose next job was locked when the one before it went.
+create table "jobs".unreleased (
+    "group" text collate "C" not null
+);
 
 create table "jobs".schedules (
     name text primary key,
@@ -116,6 +121,9 @@ create table "changes".resources (
     -- Of the generated SQL, and of the functions as installed.
     fingerprint text not null,
     seal text,
+    -- Where the sensitive columns are, whatever they get renamed to. Void in a restored database.
+    relation oid,
+    sensitive_places smallint[] not null,
     -- Columns that became sensitive and whose stored values scrub() has yet to remove.
     unscrubbed text[] not null default '{}',
     unscrubbed_tenant boolean not null default false
@@ -177,11 +185,14 @@ end $$;
 create table "changes".subscriptions (
     name text primary key,
     pattern text not null,
+    former_names text[] not null default '{}',
     -- Everything up to this sequence is delivered or is a job.
     cursor bigint not null,
     paused boolean not null default false,
     -- Raised by whoever pauses, resumes or moves the cursor from outside. The worker then starts over.
     revision bigint not null default 1,
+    -- The revision that its worker last started over with.
+    obeyed_revision bigint not null default 0,
     -- Workers that died holding the subscription since the cursor last moved.
     crashes integer not null default 0,
     last_error text,
@@ -289,20 +300,26 @@ begin
     return job;
 end $$;
 
+-- Unblocks a group's first job. It never waits, as a user's transaction may have that job locked.
+create or replace function "jobs".release_group(group_name text) returns void
+language plpgsql as $$
+declare
+    head bigint := (select id from "jobs".jobs where "group" = group_name order by id limit 1);
+    head_state "jobs".state;
+begin
+    select state into head_state from "jobs".jobs where id = head for no key update skip locked;
+    if head_state = 'blocked' then
+        update "jobs".jobs set state = 'waiting', lease = null where id = head;
+    elsif head_state is null and head is not null then
+        insert into "jobs".unreleased values (group_name);
+    end if;
+end $$;
+
 -- The first job of a group is never left blocked, whoever deletes the one before it.
 create or replace function "jobs".release_groups() returns trigger
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-declare
-    group_name text;
-    head record;
 begin
-    for group_name in select distinct "group" from gone where "group" is not null order by 1 loop
-        select id, state into head from "jobs".jobs where "group" = group_name
-        order by id limit 1 for no key update;
-        if head.state = 'blocked' then
-            update "jobs".jobs set state = 'waiting', lease = null where id = head.id;
-        end if;
-    end loop;
+    perform "jobs".release_group(g."group") from (select distinct "group" from gone where "group" is not null) g;
     return null;
 end $$;
 
@@ -435,12 +452,17 @@ begin
     return deleted;
 end $$;
 
--- Takes back the jobs of workers that are gone.
+-- Takes back the jobs of workers that are gone, and releases the groups that had to wait.
 create or replace function "jobs".reap(due timestamptz) returns void
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
     lost bigint[];
+    groups text[];
 begin
+    with retried as (delete from "jobs".unreleased returning "group")
+    select array_agg(distinct "group") into groups from retried;
+    perform "jobs".release_group(unnest(groups));
+
     -- Other leases stay until they are taken over, which tells the next holder of the crash.
     delete from "jobs".leases where name like 'worker:%' and expires_at < statement_timestamp();
     lost := array(
@@ -484,10 +506,10 @@ language sql stable as $$
     from "changes".outbox o where o.transaction = any (array(select pg_snapshot_xip(drained)))
 $$;
 
--- What there is to dispatch. A small backlog comes back as `rows`; a large one is cut into `parts`,
+-- What there is to dispatch. A small backlog comes back as `rows`; a large one, if `may_plan`, is cut into `parts`,
 -- each of the batch at the same place in `batches`. Then all that `snapshot` shows is drained.
 create or replace function "changes".pending(
-    lease_token bigint, drained pg_snapshot, batch_bytes integer,
+    lease_token bigint, drained pg_snapshot, batch_bytes integer, may_plan boolean,
     out snapshot text, out rows tid[], out id_sum bigint, out parts bigint[], out batches bigint[]
 ) language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -509,6 +531,10 @@ begin
     if bytes <= batch_bytes then
         return;
     end if;
+    rows := null;
+    if not may_plan then
+        return;
+    end if;
 
     -- A record's rows of one transaction stay in one batch. The record is written again only after
     -- that transaction commits, so their last id orders them. Only a record that overfills a batch
@@ -516,7 +542,7 @@ begin
     delete from "changes".batches where lease = lease_token and part >= 0;
     with grouped as (
         select u.row, u.id, u.size,
-               max(u.id) over (partition by u.transaction, u.created_at, hashtext(u.key)) as last
+               max(u.id) over (partition by hashtext(u.key), u.transaction, u.created_at) as last
         from "changes".undrained(drained) u
     ), placed as (
         select g.row, g.id,
@@ -606,19 +632,32 @@ begin
 end $$;
 
 -- Stores a subscription at the end of the log, or moves one from its earlier name with all it has.
-create or replace function "changes".subscribe(subscription text, patterns text, earlier text) returns void
+-- Returns the names that it goes by, the current one first: a build from before a rename serves the
+-- renamed subscription, unless it has that one too, among `siblings`.
+create or replace function "changes".subscribe(subscription text, patterns text, earlier text, siblings text[])
+returns text[]
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
-    if earlier is not null and not exists (select from "changes".subscriptions where name = subscription) then
+    if not exists (select from "changes".subscriptions where name = subscription) then
         delete from "jobs".leases where name = 'subscription:' || earlier;
-        update "changes".subscriptions set name = subscription, revision = revision + 1 where name = earlier;
-        update "jobs".jobs
-        set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
-        where kind = 'deliver:' || earlier;
+        update "changes".subscriptions
+        set name = subscription, former_names = former_names || earlier, revision = revision + 1
+        where name = earlier;
+        if found then
+            update "changes".backfills set audience = subscription where audience = earlier;
+            update "jobs".jobs
+            set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
+            where kind = 'deliver:' || earlier;
+        end if;
+        subscription := coalesce((
+            select name from "changes".subscriptions
+            where name = subscription or (subscription = any (former_names) and name <> all (siblings))
+            order by name = subscription desc limit 1), subscription);
     end if;
     insert into "changes".subscriptions as s (name, pattern, cursor)
     select subscription, patterns, coalesce(max(last), 0) from "changes".log
     on conflict (name) do update set pattern = excluded.pattern where s.pattern <> excluded.pattern;
+    return (select name || former_names from "changes".subscriptions where name = subscription);
 end $$;
 
 -- The expressions for the key, image and digests of a row `r` of a table as it is now. Only listed
@@ -636,7 +675,7 @@ select a.attnum, a.attname::text as name,
     json_build_object('schema', dn.nspname, 'name', d.typname) as declared,
     case when b.typtype = 'e' then 'enum' when bn.nspname = 'pg_catalog' then b.typname::text end as base,
     bn.nspname::text as base_schema,
-    peeled.is_array as "array",
+    peeled.is_array as "array", d.typtype = 'd' as domain,
     -- JSON could break the JSON around it, and a foreign type's own cast to JSON could fail.
     b.typtype <> 'e' and (bn.nspname <> 'pg_catalog' or b.typname in ('json', 'jsonb')) as as_text
 from pg_catalog.pg_attribute a
@@ -658,6 +697,13 @@ join pg_catalog.pg_type b on b.oid = peeled.type
 join pg_catalog.pg_namespace bn on bn.oid = b.typnamespace
 where a.attrelid = relation and a.attnum > 0 and not a.attisdropped
         ) c
+        -- A sensitive column stays hidden when it takes the name of a visible one.
+        where not exists (
+            select from "changes".resources r
+            join pg_attribute a on a.attrelid = r.relation and a.attnum = any (r.sensitive_places)
+            where r.name = listing ->> 'resource' and a.attname = c.name
+                and (r.relation = reading.relation or r.relation in (select pg_partition_ancestors(reading.relation)))
+                and not listing -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', c.name)))
     ), listed as (
         select part, l.place, l.item ->> 'name' as name, l.item -> 'declared' as declared
         from unnest(array['key', 'visible', 'sensitive']) part,
@@ -843,11 +889,15 @@ $$;
 create or replace function "changes".register(
     descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
-    insert into "changes".resources as r (name, descriptor, captured, capture, fingerprint, seal)
-    values (descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, "changes".seal(functions))
+    insert into "changes".resources as r (name, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
+    select descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, "changes".seal(functions),
+        t.oid, array(select attnum from pg_attribute where attrelid = t.oid
+            and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
+    from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)
     on conflict (name) do update
     set descriptor = excluded.descriptor, captured = excluded.captured, capture = excluded.capture,
         fingerprint = excluded.fingerprint, seal = excluded.seal,
+        relation = excluded.relation, sensitive_places = excluded.sensitive_places,
         (unscrubbed, unscrubbed_tenant) = (
             select coalesce(array_agg(distinct hidden), '{}'),
                 coalesce(bool_or(r.unscrubbed_tenant or hidden = r.descriptor ->> 'tenant'), false)
@@ -866,18 +916,29 @@ language sql immutable strict set search_path = pg_catalog, pg_temp as $$
     where key <> all (members)
 $$;
 
+-- Whether an image got its tenant from one of these columns, and not from today's tenant column.
+create or replace function "changes".is_tenant_among(tenant text, image text, columns text[], tenant_columns text[])
+returns boolean
+language sql immutable set search_path = pg_catalog, pg_temp as $$
+    select coalesce(bool_or(key = any (columns)) and not bool_or(key = any (tenant_columns)), false)
+    from json_each_text(image::json)
+    where tenant is not null and value = tenant
+$$;
+
 -- A log entry, or the payload of a delivery job, without these columns' values.
-create or replace function "changes".scrubbed(entry text, columns text[], tenant boolean) returns text
+create or replace function "changes".scrubbed(entry text, columns text[], tenant boolean, tenant_columns text[])
+returns text
 language plpgsql immutable strict set search_path = pg_catalog, pg_temp as $$
 begin
     return (
         select '{' || string_agg(to_json(key)::text || ':' || case
             when json_typeof(value) <> 'object' then value::text
             when key in ('before', 'after') then "changes".without(value::text, columns)
-            when key = 'change' then "changes".scrubbed(value::text, columns, tenant)
+            when key = 'change' then "changes".scrubbed(value::text, columns, tenant, tenant_columns)
             else value::text end, ',' order by place) || '}'
         from json_each(entry::json) with ordinality m (key, value, place)
-        where not (tenant and key = 'tenant'));
+        where case when key <> 'tenant' then true else not (tenant or "changes".is_tenant_among(value #>> '{}',
+            coalesce(entry::json ->> 'after', entry::json ->> 'before'), columns, tenant_columns)) end);
 end $$;
 
 -- An outbox row's digests, with one for each value that leaves its image, so that `changed` stays exact.
@@ -901,6 +962,9 @@ begin
     perform "changes".fence();
     for r in
         select name, unscrubbed as columns, unscrubbed_tenant as tenant,
+            array(select jsonb_array_elements_text((field -> 'was') || (field -> 'column'))
+                from jsonb_array_elements(descriptor -> 'fields') field
+                where field ->> 'column' = descriptor ->> 'tenant') as tenant_columns,
             array(select to_json(c)::text || ':' from unnest(unscrubbed) c) as labels
         from "changes".resources where unscrubbed <> '{}'
     loop
@@ -917,7 +981,8 @@ begin
         update "changes".history h
         set before = "changes".without(h.before, r.columns),
             after = "changes".without(h.after, r.columns),
-            tenant = case when not r.tenant then h.tenant end
+            tenant = case when not (r.tenant or "changes".is_tenant_among(
+                h.tenant, coalesce(h.after, h.before), r.columns, r.tenant_columns)) then h.tenant end
         where h.resource = r.name
             and exists (select from unnest(r.labels) label where strpos(concat(h.before, h.after), label) > 0);
 
@@ -926,20 +991,21 @@ begin
             select string_agg(case
                 when strpos(line, mark) = 0 then line
                 when line::json ->> 'resource' <> r.name then line
-                else "changes".scrubbed(line, r.columns, r.tenant) end, chr(10) order by place)
+                else "changes".scrubbed(line, r.columns, r.tenant, r.tenant_columns) end, chr(10) order by place)
             from string_to_table(l.entries, chr(10)) with ordinality s (line, place))
         where strpos(l.entries, mark) > 0
             and exists (select from unnest(r.labels) label where strpos(l.entries, label) > 0);
 
         -- A handler's error may quote the record.
         update "jobs".jobs j
-        set payload = "changes".scrubbed(j.payload, r.columns, r.tenant),
+        set payload = "changes".scrubbed(j.payload, r.columns, r.tenant, r.tenant_columns),
             last_error = case when j.last_error is not null then notice end
         where case when j.kind like 'deliver:%' and strpos(j.payload, '"resource"') > 0
             then j.payload::json -> 'change' ->> 'resource' = r.name end;
 
         update "changes".subscriptions set last_error = notice
-        where last_error is not null and (pattern = '*' or starts_with(pattern, r.name || '.'));
+        where last_error is not null and exists (
+            select from string_to_table(pattern, ', ') one where one = '*' or starts_with(one, r.name || '.'));
 
         update "changes".resources set unscrubbed = '{}', unscrubbed_tenant = false where name = r.name;
     end loop;
@@ -964,4 +1030,4 @@ begin
 end $$;
 
 update "changes".protobase_changes
-set editions = array_remove(editions, '311717f05743cfa8') || '311717f05743cfa8'::text, seal = "changes".seal(null);
+set editions = array_remove(editions, 'eb95bbfa2e10303b') || 'eb95bbfa2e10303b'::text, seal = "changes".seal(null);
