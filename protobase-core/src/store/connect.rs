@@ -9,14 +9,16 @@ use diesel::r2d2::{self, ConnectionManager, CustomizeConnection, NopErrorHandler
 use super::Pool;
 use crate::error::{Error, Result};
 
-/// One connection, from a URL or from libpq's `key=value` form.
+/// One connection, from a URL or from libpq's `key=value` form. Like the pool's, it prepares nothing.
 pub fn connection(url: &str) -> Result<PgConnection> {
-    PgConnection::establish(&with_timeout(url)).map_err(|error| {
+    let mut conn = PgConnection::establish(&with_timeout(url)).map_err(|error| {
         Error::Connection(match error {
             ConnectionError::BadConnection(message) => without_password(url, &message),
             other => other.to_string(),
         })
-    })
+    })?;
+    conn.set_prepared_statement_cache_size(CacheSize::Disabled);
+    Ok(conn)
 }
 
 /// A pool that opens up to `size` connections as they are needed. A wrong URL fails at once.

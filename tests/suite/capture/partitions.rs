@@ -42,7 +42,7 @@ fn every_route_gives_one_change(form: Form) {
 
 fn truncate_reads_each_partition_once(form: Form) {
     let rig = partitioned(form);
-    let fill = "set changes.capture = off; truncate items; insert into items values (1, 'a'), (11, 'b'), (21, 'c')";
+    let fill = "set local changes.capture = off; truncate items; insert into items values (1, 'a'), (11, 'b'), (21, 'c')";
     rig.execute(fill);
     rig.execute("truncate items");
     assert_eq!(rig.value("select count(*) from changes.outbox"), "3");
@@ -72,7 +72,7 @@ fn a_table_that_gets_a_parent_needs_row_triggers(form: Form) {
 
 fn a_covered_partition_has_its_truncate_captured(form: Form) {
     let rig = partitioned(form);
-    rig.execute("set changes.capture = off; insert into late values (21, 'c')");
+    rig.execute("set local changes.capture = off; insert into late values (21, 'c')");
     rig.execute("select changes.cover_partitions()");
     rig.execute("truncate late");
     assert_eq!(rig.events(), ["delete 21 c>"]);

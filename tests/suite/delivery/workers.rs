@@ -1,14 +1,13 @@
 //! Starting, stopping and sharing.
 
 use diesel::connection::SimpleConnection;
-use diesel::r2d2::ConnectionManager;
 use protobase::Pool;
 use protobase_tests::waiting::Gate;
 
 use super::*;
 
 fn pool_of(database: &TestDatabase, size: u32) -> Pool {
-    Pool::builder().max_size(size).build(ConnectionManager::new(database.url())).unwrap()
+    protobase::__private::connect::pool(database.url(), size).unwrap()
 }
 
 #[test]
