@@ -71,10 +71,31 @@ fn first_arrivals(
     records
 }
 
-fn is_drained(database: &TestDatabase) -> bool {
-    let drained = "select not exists (select from changes.outbox) and not exists (select from jobs.jobs) \
-                   and (select max(last) from changes.log) = all (select cursor from changes.subscriptions)";
-    database.value(drained) == "true"
+/// What is left in the outbox, behind the cursors and in the jobs.
+fn backlog(database: &TestDatabase) -> i64 {
+    let left = "select (select count(*) from changes.outbox) + (select count(*) from jobs.jobs) \
+                + (select sum((select max(last) from changes.log) - cursor) from changes.subscriptions)";
+    database.value(left).parse().unwrap()
+}
+
+/// A long storm leaves a long backlog, so this waits for as long as it shrinks.
+fn drain(database: &TestDatabase, fleet: &mut Fleet) {
+    let (mut least, mut shrank_at) = (i64::MAX, Instant::now());
+    while least > 0 {
+        fleet.tend();
+        std::thread::sleep(Duration::from_millis(200));
+        let left = backlog(database);
+        if left < least {
+            (least, shrank_at) = (left, Instant::now());
+        }
+        let stuck = || {
+            database.column(
+            "select (kind, state, suspect, count(*), max(attempts), max(last_error))::text from jobs.jobs group by kind, state, suspect \
+             union all select s::text from changes.subscriptions s union all select l::text from jobs.leases l",
+        )
+        };
+        assert!(shrank_at.elapsed() < Duration::from_secs(60), "{left} are stuck: {:#?}", stuck());
+    }
 }
 
 #[test]
@@ -123,10 +144,8 @@ fn nothing_is_lost_or_reordered_and_transactions_happen_once() {
     let during_the_storm = fleet.arrivals().len();
     stop.store(true, SeqCst);
     writers.into_iter().for_each(|writer| writer.join().unwrap());
-    eventually("all is delivered", || {
-        fleet.tend();
-        is_drained(&database)
-    });
+    println!("the faults left a backlog of {}", backlog(&database));
+    drain(&database, &mut fleet);
 
     let rows = |query| Vec::from_iter(database.column(query).iter().map(|line| arrival(line)));
     let table = rows("select concat_ws(' ', id, n, '-') from items");
