@@ -1,5 +1,6 @@
 -- The workers' functions turn sequential scans off: their plans are cached, and these tables go
--- from empty to huge and back faster than statistics follow.
+-- from empty to huge and back faster than statistics follow. A group is asked for as a range, since
+-- with `=` the planner may walk the primary key and filter.
 
 create or replace function {jobs}.enqueue(
     kind text,
@@ -45,7 +46,8 @@ end $$;
 create or replace function {jobs}.release_group(group_name text) returns void
 language plpgsql as $$
 declare
-    head bigint := (select id from {jobs}.jobs where "group" = group_name order by id limit 1);
+    head bigint := (
+        select id from {jobs}.jobs where "group" between group_name and group_name order by "group", id limit 1);
     head_state {jobs}.state;
 begin
     select state into head_state from {jobs}.jobs where id = head for no key update skip locked;
@@ -98,15 +100,16 @@ create or replace function {jobs}.leads_group(job bigint, group_name text) retur
 language plpgsql as $$
 begin
     -- The lock makes whoever deletes the earlier job wait, and then see what is blocked here.
-    perform from {jobs}.jobs where "group" = group_name and id < job
-    order by id desc limit 1 for key share skip locked;
+    perform from {jobs}.jobs where "group" >= group_name and ("group", id) < (group_name, job)
+    order by "group" desc, id desc limit 1 for key share skip locked;
     if found then
         update {jobs}.jobs set state = 'blocked' where id = any (array(
-            select id from {jobs}.jobs where "group" = group_name and id >= job and state = 'waiting'
+            select id from {jobs}.jobs
+            where "group" <= group_name and ("group", id) >= (group_name, job) and state is not distinct from 'waiting'
             for update skip locked));
         return false;
     end if;
-    if exists (select from {jobs}.jobs where "group" = group_name and id < job) then
+    if exists (select from {jobs}.jobs where "group" >= group_name and ("group", id) < (group_name, job)) then
         return false;
     end if;
     -- A later job that committed first is running.
