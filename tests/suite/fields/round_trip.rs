@@ -73,8 +73,8 @@ pub fn capture<R: Resource>(
         format!("({row}, {})", values.join(", "))
     });
     let insert = format!(
-        "set timezone = 'Asia/Kathmandu'; set extra_float_digits = -3; set bytea_output = escape;
-         set intervalstyle = postgres_verbose; set datestyle = 'German, YMD';
+        "set local timezone = 'Asia/Kathmandu'; set local extra_float_digits = -3; set local bytea_output = escape;
+         set local intervalstyle = postgres_verbose; set local datestyle = 'German, YMD';
          insert into samples values {}",
         rows.collect::<Vec<_>>().join(", ")
     );
@@ -91,15 +91,13 @@ pub fn check_encoding<R: Resource>(feed: &Feed<R>, columns: &[Column], records: 
         let again = R::decode(&values.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
         assert_eq!(format!("{again:?}"), format!("{record:?}"));
     }
-    let name = feed.database.name();
-    feed.database.execute(&format!(
-        "alter database {name} set timezone = 'UTC'; alter database {name} set intervalstyle = iso_8601;
-         alter database {name} set lc_monetary = 'C'"
-    ));
+    // Evaluated once, before any row. Unlike session settings, it works behind a pooler.
+    let pinned = "(select set_config('timezone', 'UTC', true) || set_config('intervalstyle', 'iso_8601', true) \
+                  || set_config('lc_monetary', 'C', true)) is not null";
     for (at, (column, ..)) in columns.iter().enumerate().filter(|(_, column)| column.2.prints_alike)
     {
         let printed = feed.database.column(&format!(
-            "select coalesce(to_json({column})::text, 'null') from samples order by id"
+            "select coalesce(to_json({column})::text, 'null') from samples where {pinned} order by id"
         ));
         for (printed, values) in printed.iter().zip(&encoded) {
             assert_eq!(&values[at + 1], printed, "{column}");
