@@ -95,9 +95,11 @@ fn a_table_that_would_give_wrong_events_is_refused() {
             "a trigger of its own",
         ),
     ] {
-        rig.execute(&format!("drop schema public cascade; create schema public; {definition}"));
+        rig.execute(definition);
         let refusal = rig.install(&[resource("t", &["id", "n"])]).unwrap_err().to_string();
         assert!(refusal.contains(expected), "{refusal}");
+        let kind = if definition.starts_with("create view") { "view" } else { "table" };
+        rig.execute(&format!("drop {kind} if exists t cascade"));
     }
     rig.execute(ITEMS);
     let twice = [item(), Descriptor { name: "goods".into(), ..item() }];

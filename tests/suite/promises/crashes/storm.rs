@@ -140,6 +140,12 @@ fn nothing_is_lost_or_reordered_and_transactions_happen_once() {
             }
             mood.store(ACCEPTS, SeqCst);
         }
+        // However slow the machine, the next faults must hit workers that are delivering.
+        let delivered = fleet.arrivals().len();
+        eventually("delivery goes on", || {
+            fleet.tend();
+            fleet.arrivals().len() > delivered + 20
+        });
     }
     let during_the_storm = fleet.arrivals().len();
     stop.store(true, SeqCst);
@@ -161,7 +167,6 @@ fn nothing_is_lost_or_reordered_and_transactions_happen_once() {
         "{changes} changes; {} calls of the handler, {during_the_storm} of them during the faults",
         fleet.arrivals().len()
     );
-    assert!(during_the_storm > 100, "the faults left no time to deliver anything");
     assert_eq!((ledger.len(), history.len()), (changes, changes));
     let ids = &mut HashMap::new();
     for (what, arrivals) in [
