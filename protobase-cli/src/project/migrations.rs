@@ -99,7 +99,8 @@ fn version(migration: &Saved) -> String {
 
 /// Diesel drops the hyphens and compares versions as text.
 fn next_version(latest: Option<&str>, now: Timestamp) -> String {
-    let dated = now.strftime("%Y-%m-%d-%H%M%S-0000").to_string();
+    // The fraction keeps two branches that migrate in one second from writing one folder.
+    let dated = now.strftime("%Y-%m-%d-%H%M%S-%4f").to_string();
     let Some(latest) = latest else { return dated };
     let plain = |version: &str| version.replace('-', "");
     // A project that counts 0001, 0002 goes on counting, or its next one would sort before ours.
@@ -129,5 +130,12 @@ mod tests {
         assert_eq!(next(Some("0009")), "0010");
         assert_eq!(next(Some("9")), "9-0001");
         assert_eq!(next(Some("9-0001")), "9-0002");
+    }
+
+    #[test]
+    fn two_branches_get_two_versions_within_a_second() {
+        let at = |time: &str| next_version(Some("2027-01-02-120000-0001"), time.parse().unwrap());
+        assert_eq!(at("2027-01-02T12:00:00.25Z"), "2027-01-02-120000-2500");
+        assert_eq!(at("2027-01-02T12:00:00.75Z"), "2027-01-02-120000-7500");
     }
 }
