@@ -80,14 +80,7 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let mut message = String::new();
-    for cause in error.chain().map(ToString::to_string) {
-        // Many errors already end with their source.
-        if !message.contains(&cause) {
-            message += if message.is_empty() { "" } else { ": " };
-            message += &cause;
-        }
-    }
+    let message = format!("{error:#}");
     let message = plain(message.lines().map(str::trim).collect::<Vec<_>>().join(" "));
     let _ = writeln!(io::stderr(), "{} {message}", style("error:").for_stderr().red().bold());
     ExitCode::FAILURE

@@ -20,6 +20,7 @@ pub enum Command {
         filter: Filter,
         /// Jobs to show
         #[arg(long, short = 'n', value_name = "COUNT", default_value_t = 50)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         limit: u32,
         /// Only the jobs after this id
         #[arg(long, value_name = "ID", default_value_t = 0, hide_default_value = true)]
@@ -62,7 +63,7 @@ pub struct Filter {
 #[command(group = ArgGroup::new("which").args(["ids", "all", "subscription", "kind", "state"]).required(true).multiple(true))]
 pub struct Selection {
     /// The jobs' ids
-    #[arg(value_name = "ID", value_delimiter = ',')]
+    #[arg(value_name = "ID", value_delimiter = ',', conflicts_with_all = ["kind", "subscription"])]
     ids: Vec<i64>,
     /// Every dead letter
     #[arg(long, conflicts_with = "ids")]
@@ -125,10 +126,16 @@ pub fn run(command: &Command, environment: &Environment) -> Result<()> {
         }
         Command::Discard { selection, consent } => {
             let jobs = selection.of(&operator);
-            if let found @ 1.. = jobs.count()? {
-                consent.ask(&format!("delete {} for good", count(found, "job")))?;
-            }
-            let discarded = spinning("Discarding", || jobs.discard())?;
+            let found = jobs.count()?;
+            // With ids it goes on, so that one that does not exist is named.
+            let discarded = if found == 0 && selection.ids.is_empty() {
+                0
+            } else {
+                if found > 0 {
+                    consent.ask(&format!("delete {} for good", count(found, "job")))?;
+                }
+                spinning("Discarding", || jobs.discard())?
+            };
             environment.report(
                 &json!({ "discarded": discarded }),
                 &format!("Discarded {}.", count(discarded, "job")),

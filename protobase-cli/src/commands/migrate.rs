@@ -9,6 +9,7 @@ use protobase::__private::{Descriptor, Lock, Plan, inspect, plan};
 use serde::Serialize;
 
 use crate::environment::Environment;
+use crate::interact::Consent;
 use crate::output;
 use crate::project::{Project, Selection, lockfile, migrations};
 
@@ -29,6 +30,8 @@ pub struct Migrate {
     offline: bool,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 #[derive(Default, Serialize)]
@@ -68,6 +71,9 @@ impl Migrate {
             json: environment.json,
             report: Report::default(),
         };
+        if !self.check {
+            run.confirm_absences(&self.consent)?;
+        }
         match &mut conn {
             Some(conn) if self.no_apply => {
                 let plan = run.rehearse(conn)?;
@@ -83,7 +89,7 @@ impl Migrate {
         }
         let Report { differences, written, .. } = &run.report;
         if environment.json {
-            output::json(&run.report)?;
+            let _ = output::json(&run.report);
         }
         if self.check && !differences.is_empty() {
             bail!("the project or the database is out of date: run `cargo protobase migrate`");
@@ -92,7 +98,7 @@ impl Migrate {
             (true, true) => "Nothing to write.",
             (true, false) => "Nothing was applied.",
             (false, _) => "Up to date.",
-        })?;
+        });
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -110,14 +116,29 @@ fn take_turn(environment: &Environment) -> Result<PgConnection> {
 }
 
 impl Run<'_> {
-    fn say(&self, text: &str) -> Result<()> {
-        if self.json { Ok(()) } else { output::line(output::plain(text)) }
+    /// A reader that has gone, as after `| head`, must not stop the migrations halfway.
+    fn say(&self, text: &str) {
+        if !self.json {
+            let _ = output::line(output::plain(text));
+        }
     }
 
-    fn differ(&mut self, differences: Vec<String>) -> Result<()> {
-        differences.iter().try_for_each(|difference| self.say(&format!("- {difference}")))?;
+    fn differ(&mut self, differences: Vec<String>) {
+        differences.iter().for_each(|difference| self.say(&format!("- {difference}")));
         self.report.differences.extend(differences);
-        Ok(())
+    }
+
+    /// A package or a feature that was left out of the build looks just like a deleted model.
+    fn confirm_absences(&self, consent: &Consent) -> Result<()> {
+        let is_absent = |name: &&String| self.resources.iter().all(|it| it.name != **name);
+        let absent = Vec::from_iter(self.lock.resources.keys().filter(is_absent).cloned());
+        if absent.is_empty() {
+            return Ok(());
+        }
+        consent.ask(&format!(
+            "stop capturing as `{}`, which these packages and features do not have",
+            absent.join("`, `")
+        ))
     }
 
     fn wanted(&self) -> Lock {
@@ -148,13 +169,14 @@ impl Run<'_> {
         if found.is_empty() {
             found = self.lock.differences(&self.wanted());
         }
-        self.differ(found)
+        self.differ(found);
+        Ok(())
     }
 
     fn apply_pending(&mut self, conn: &mut PgConnection) -> Result<()> {
         for migration in migrations::pending(conn, &self.project.migrations)? {
             migrations::apply(conn, &migration)?;
-            self.say(&format!("Applied {}", migration.name()))?;
+            self.say(&format!("Applied {}", migration.name()));
             self.report.applied.push(migration.name().to_string());
         }
         Ok(())
@@ -184,10 +206,10 @@ impl Run<'_> {
     }
 
     fn write(&mut self, plan: Plan) -> Result<()> {
-        self.differ(plan.differences)?;
+        self.differ(plan.differences);
         for migration in &plan.migrations {
             let name = migrations::write(&self.project.migrations, migration)?;
-            self.say(&format!("Wrote {name}"))?;
+            self.say(&format!("Wrote {name}"));
             self.report.written.push(name);
         }
         let wanted = self.wanted();

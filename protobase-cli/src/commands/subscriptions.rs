@@ -63,7 +63,7 @@ fn position(text: &str) -> Result<Position, String> {
 pub fn run(command: &Command, environment: &Environment) -> Result<()> {
     let operator = environment.operator()?;
     match command {
-        Command::List => match operator.status()? {
+        Command::List => match operator.status_of_subscriptions()? {
             status if environment.json => output::json(&status.subscriptions),
             status if status.subscriptions.is_empty() => output::line(
                 "There are no subscriptions. One appears when an application is first built with it.",
@@ -83,13 +83,14 @@ pub fn run(command: &Command, environment: &Environment) -> Result<()> {
             )
         }
         Command::Replay { subscription: Named { name }, from, consent } => {
-            if let changes @ 1.. = operator.replay_size(name, *from)? {
+            let mut changes = operator.replay_size(name, *from)?;
+            if changes > 0 {
                 consent.ask(&format!(
                     "deliver the events of {} to {name} again",
                     count(changes, "change")
                 ))?;
+                changes = operator.replay(name, *from)?;
             }
-            let changes = operator.replay(name, *from)?;
             let text = match changes {
                 0 => format!("Nothing to replay: {name} has handled no change from there on."),
                 _ => format!("{name} goes back {}.", count(changes, "change")),

@@ -75,7 +75,7 @@ fn check_version(library: &Artifact) -> Result<()> {
     ensure!(
         version == env!("CARGO_PKG_VERSION"),
         "the project uses {LIBRARY} {version}, and this is cargo-protobase {}: \
-         run `cargo install protobase-cli --version {version}`",
+         install protobase-cli {version}, from where the library comes",
         env!("CARGO_PKG_VERSION")
     );
     Ok(())

@@ -64,7 +64,7 @@ pub fn write(root: &Path, lock: &Lock) -> Result<()> {
 fn render(lock: &Lock) -> String {
     let schemas = lock.schemas.iter().map(|fingerprint| ("schemas".to_owned(), fingerprint));
     let resources = lock.resources.iter().map(|(name, fingerprint)| {
-        (format!("resources.{}", serde_json::Value::from(name.as_str())), fingerprint)
+        (format!("resources.{}", toml::Value::from(name.as_str())), fingerprint)
     });
     let entries = schemas.chain(resources).map(|(key, value)| format!("\n{key} = \"{value}\"\n"));
     format!("{HEADING}{}", entries.collect::<String>())

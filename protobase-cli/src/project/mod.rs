@@ -79,7 +79,7 @@ impl Project {
         let users = users.iter().map(|package| package.name.to_string()).collect();
         let choices = [selection.packages, configuration.packages, users];
         let Some(packages) = choices.into_iter().find(|packages| !packages.is_empty()) else {
-            bail!("no package here depends on protobase-core: run `cargo add protobase-core`");
+            bail!("no package here depends on protobase-core: add it to Cargo.toml");
         };
         let features = [selection.features, configuration.features].concat();
         Ok(Self { root, migrations, schemas, workspace: workspace.into(), packages, features })

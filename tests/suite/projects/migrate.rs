@@ -46,6 +46,18 @@ fn each_change_of_a_model_gives_the_next_migration() {
 }
 
 #[test]
+fn a_model_that_is_missing_from_the_build_loses_its_triggers_only_with_consent() {
+    let project = Project::library("narrowed");
+    project.succeeds("migrate");
+    project.write("src/lib.rs", "");
+    project.fails("migrate", "stop capturing as `items`");
+    let triggers = || project.db.value("select count(*) from pg_trigger where tgname ~ '^items'");
+    assert_eq!(triggers(), "4");
+    project.succeeds("migrate --yes");
+    assert_eq!(triggers(), "0");
+}
+
+#[test]
 fn no_apply_only_writes() {
     let project = Project::library("unapplied");
     project.succeeds("migrate --no-apply");
