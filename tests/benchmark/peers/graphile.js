@@ -1,9 +1,10 @@
-// node graphile.js <drain | latency> <best | default> <count>, with PGHOST, PGUSER and PGDATABASE set.
+// node graphile.js <drain | latency> <best | default | queues> <count> [queues], with PGHOST, PGUSER and PGDATABASE set.
 // `drain` prints the seconds for a backlog of `count` jobs; `latency` prints each job's milliseconds.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 
 const [mode, tuning, count] = [process.argv[2], process.argv[3], Number(process.argv[4])];
+const queue = process.argv[5] ? `'g' || id % ${Number(process.argv[5])}` : "null";
 const logger = new Logger(() => () => {});
 const best = {
   concurrentJobs: 24,
@@ -12,7 +13,10 @@ const best = {
   completeJobBatchDelay: 0,
   failJobBatchDelay: 0,
 };
-const preset = { worker: tuning === "best" ? best : {} };
+// A local queue would take several jobs of one named queue at once. And a worker that asks for the
+// next job before the last is deleted waits for its poll, which is 2 seconds by default.
+const queues = { concurrentJobs: Math.min(8, Number(process.argv[5])), pollInterval: 1 };
+const preset = { worker: { best, queues }[tuning] ?? {} };
 const start = (task) => run({ logger, preset, noHandleSignals: true, taskList: { task } });
 
 const utils = await makeWorkerUtils({ logger });
@@ -21,7 +25,7 @@ const sql = (text) => utils.withPgClient((client) => client.query(text));
 
 if (mode === "drain") {
   await sql(`select count(*) from graphile_worker.add_jobs(array(
-    select ('task', json_build_object('id', id), null, null, null, null, null, null)::graphile_worker.job_spec
+    select ('task', json_build_object('id', id), ${queue}, null, null, null, null, null)::graphile_worker.job_spec
     from generate_series(1, ${count}) id))`);
   await sql("vacuum analyze");
   await sql("checkpoint");

@@ -58,10 +58,7 @@ impl Capture {
     }
 }
 
-fn compare(stage: &Stage, title: &str, unit: &str, measure: impl Fn(Capture) -> f64) {
-    let measure = &measure;
-    let contenders = CAPTURES.map(|(name, capture)| contender(name, move || measure(capture)));
-    let medians = interleave(stage.rounds, contenders.into());
+fn report_added(title: &str, unit: &str, medians: &[(&str, f64)]) {
     let bare = medians[0].1;
     let added = Vec::from_iter(medians[1..].iter().map(|(name, time)| (*name, time - bare)));
     table(&format!("{title} (bare: {bare:.0} {unit})"), &format!("{unit} added"), &added);
@@ -71,42 +68,56 @@ pub fn bulk_writes(stage: &Stage) {
     let rows = stage.scaled(100_000);
     let (update, insert) = ("update orders set total = total + 1".into(), insert_orders(rows));
     for (verb, existing, sql) in [("Update", rows, update), ("Insert", 0, insert)] {
-        compare(stage, &format!("{verb} of {rows} rows"), "ms", |capture| {
+        let measure = &|capture: Capture| {
             let database = capture.database(stage, existing);
             let mut conn = database.connect();
             let took = seconds(|| conn.batch_execute(&sql).unwrap());
             capture.check(&database, rows);
             took * 1e3
-        });
+        };
+        let contenders = CAPTURES.map(|(name, capture)| contender(name, move || measure(capture)));
+        let medians = interleave(stage.rounds, contenders.into());
+        report_added(&format!("{verb} of {rows} rows"), "ms", &medians);
     }
 }
 
-pub fn single_writes(stage: &Stage) {
-    let writes = stage.scaled(32_000);
-    for clients in [1, 16] {
-        compare(stage, &format!("One-row update, {clients} at a time"), "µs", |capture| {
-            let database = capture.database(stage, writes);
-            let mut connections = Vec::from_iter((0..clients).map(|_| database.connect()));
-            let write = |client: usize, conn: &mut PgConnection| {
-                // Waiting for the disk costs each contender the same, and its noise would hide the rest.
-                conn.batch_execute("set synchronous_commit = off").unwrap();
-                conn.batch_execute(
-                    "prepare pay(int) as update orders set total = total + 1 where id = $1",
-                )
-                .unwrap();
-                for id in (client + 1..=writes).step_by(clients) {
-                    conn.batch_execute(&format!("execute pay({id})")).unwrap();
-                }
-            };
-            let took = seconds(|| {
-                std::thread::scope(|scope| {
-                    for (client, conn) in connections.iter_mut().enumerate() {
-                        scope.spawn(move || write(client, conn));
-                    }
-                });
-            });
-            capture.check(&database, writes);
-            took * 1e6 / writes as f64
+/// Short turns, since the machine's speed changes within the time that a long one would take.
+const TURN: usize = 1_600;
+
+fn take_turn(connections: &mut [PgConnection], first: usize) -> f64 {
+    let clients = connections.len();
+    let write = |client: usize, conn: &mut PgConnection| {
+        for id in (first + client..first + TURN).step_by(clients) {
+            conn.batch_execute(&format!("execute pay({id})")).unwrap();
+        }
+    };
+    let took = seconds(|| {
+        std::thread::scope(|scope| {
+            for (client, conn) in connections.iter_mut().enumerate() {
+                scope.spawn(move || write(client, conn));
+            }
         });
+    });
+    took * 1e6 / TURN as f64
+}
+
+pub fn single_writes(stage: &Stage) {
+    let turns = stage.scaled(stage.rounds * 15).max(1);
+    // Waiting for the disk costs each contender the same, and its noise would hide the rest.
+    let prepare = "set synchronous_commit = off;
+        prepare pay(int) as update orders set total = total + 1 where id = $1";
+    for clients in [1, 16] {
+        let databases = CAPTURES.map(|(_, capture)| capture.database(stage, turns * TURN));
+        let contenders = CAPTURES.iter().zip(&databases).map(|((name, _), database)| {
+            let mut connections = Vec::from_iter((0..clients).map(|_| database.connect()));
+            connections.iter_mut().for_each(|conn| conn.batch_execute(prepare).unwrap());
+            let mut firsts = (1..).step_by(TURN);
+            contender(name, move || take_turn(&mut connections, firsts.next().unwrap()))
+        });
+        let medians = interleave(turns, contenders.collect());
+        for ((_, capture), database) in CAPTURES.iter().zip(&databases) {
+            capture.check(database, turns * TURN);
+        }
+        report_added(&format!("One-row update, {clients} at a time"), "µs", &medians);
     }
 }

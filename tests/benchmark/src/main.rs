@@ -1,10 +1,12 @@
 //! `benchmark [--scale <factor>] [--rounds <count>] [scenario]...` prints Markdown tables.
 
 mod capture;
+mod commands;
 mod latency;
 mod model;
 mod operations;
 mod peers;
+mod queues;
 mod report;
 mod scale;
 mod shapes;
@@ -17,17 +19,20 @@ use stage::Stage;
 
 type Scenario = fn(&Stage);
 
-const SCENARIOS: [(&str, Scenario); 12] = [
+const SCENARIOS: [(&str, Scenario); 15] = [
     ("bulk", capture::bulk_writes),
     ("single", capture::single_writes),
     ("events", throughput::events),
     ("fanout", throughput::fan_out),
-    ("jobs", throughput::jobs),
+    ("targets", throughput::targets),
+    ("jobs", queues::jobs),
+    ("groups", queues::groups),
     ("latency", latency::own_writes),
     ("polling", latency::other_writers),
     ("webhooks", webhooks::run),
     ("db", operations::run),
     ("shapes", shapes::run),
+    ("commands", commands::run),
     ("memory", scale::memory),
     ("sustained", scale::sustained),
 ];

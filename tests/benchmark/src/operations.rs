@@ -1,55 +1,93 @@
-//! Operations of `db` that nobody listens to, against plain Diesel on the same connection.
+//! Operations of `db` that nobody listens to, against plain Diesel.
 
-use std::cell::RefCell;
-
-use crate::model::Order;
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use protobase::prelude::*;
-use shop::schema::orders;
+use shop::schema::orders::dsl::*;
 
 use crate::latency::new_order;
-use crate::report::{contender, interleave, seconds, table};
-use crate::stage::Stage;
+use crate::model::Order;
+use crate::report::{contender, interleave, percentile, seconds};
+use crate::stage::{Stage, pool};
 
 const CALLS: i32 = 200;
 
+type Plain = fn(&mut PgConnection, i32) -> QueryResult<Order>;
+
+/// A text that differs from call to call, so that each update is a change.
+fn fresh() -> String {
+    protobase::Timestamp::now().as_nanosecond().to_string()
+}
+
 pub fn run(stage: &Stage) {
-    let database = stage.orders(CALLS as usize);
-    let app =
-        Protobase::builder(crate::stage::pool(&database)).resource::<Order>().build().unwrap();
-    let db = RefCell::new(app.db().unwrap());
-    db.borrow_mut().batch_execute("set synchronous_commit = off").unwrap();
-    let compare = |title,
-                   plain: fn(&mut PgConnection, i32) -> QueryResult<Order>,
-                   ours: fn(&mut Db, i32) -> Order| {
-        let each = |took| took * 1e6 / f64::from(CALLS);
-        let plainly = |conn: &mut PgConnection| {
-            Ok::<_, protobase::Error>(seconds(|| {
-                (1..=CALLS).for_each(|id| drop(plain(conn, id).unwrap()))
-            }))
-        };
+    let database = stage.orders(0);
+    database.execute("create index on orders (number); create unique index on orders (iban)");
+    let pool = pool(&database);
+    let app = Protobase::builder(pool.clone()).resource::<Order>().build().unwrap();
+    let (mut db, mut conn) = (app.db().unwrap(), pool.get().unwrap());
+    db.batch_execute("set synchronous_commit = off").unwrap();
+    conn.batch_execute("set synchronous_commit = off").unwrap();
+    let reset = "set local changes.capture = off; truncate orders, changes.outbox restart identity;
+        insert into orders (number, total, iban) select n, n, n from generate_series(1, 2000) n";
+    let time = |call: &mut dyn FnMut(i32) -> Order| {
+        database.execute(reset);
+        let each = (1..=CALLS).map(|key| seconds(|| drop(call(key))) * 1e6);
+        percentile(each.collect(), 50)
+    };
+    println!("\n| Operation | Diesel, µs | `db`, µs | ratio |\n|---|--:|--:|--:|");
+    let mut compare = |title: &str, plain: Plain, ours: fn(&mut Db, i32) -> Order| {
         let contenders = vec![
-            contender("Diesel", || each(db.borrow_mut().with_connection(plainly).unwrap())),
-            contender("`db`", || {
-                each(seconds(|| (1..=CALLS).for_each(|id| drop(ours(&mut db.borrow_mut(), id)))))
-            }),
+            contender("Diesel", || time(&mut |key| plain(&mut conn, key).unwrap())),
+            contender("`db`", || time(&mut |key| ours(&mut db, key))),
         ];
-        table(title, "µs", &interleave(stage.rounds * 40, contenders));
+        let medians = interleave(stage.rounds * 10, contenders);
+        let (diesel, ours) = (medians[0].1, medians[1].1);
+        println!("| {title} | {diesel:.0} | {ours:.0} | {:.2} |", ours / diesel);
     };
     compare(
-        "Find by key",
-        |conn, id| orders::table.find(id).select(Order::as_select()).get_result(conn),
-        |db, id| db.find_unique::<Order>(orders::table.find(id)).unwrap().unwrap(),
+        "`find_unique`",
+        |conn, key| orders.find(key).select(Order::as_select()).get_result(conn),
+        |db, key| db.find_unique::<Order>(orders.find(key)).unwrap().unwrap(),
     );
     compare(
-        "Create",
-        |conn, _| {
-            diesel::insert_into(orders::table)
-                .values(new_order())
-                .returning(Order::as_returning())
-                .get_result(conn)
-        },
+        "`create`",
+        |conn, _| diesel::insert_into(orders).values(new_order()).get_result(conn),
         |db, _| db.create(new_order()).unwrap(),
+    );
+    compare(
+        "`upsert`",
+        |conn, key| {
+            let insert = diesel::insert_into(orders).values((id.eq(key), new_order()));
+            insert.on_conflict(id).do_update().set(notes.eq(fresh())).get_result(conn)
+        },
+        |db, key| db.upsert(id, (id.eq(key), new_order()), notes.eq(fresh())).unwrap(),
+    );
+    compare(
+        "`update`, by key",
+        |conn, key| diesel::update(orders.find(key)).set(notes.eq(fresh())).get_result(conn),
+        |db, key| db.update(orders.find(key), notes.eq(fresh())).unwrap(),
+    );
+    compare(
+        "`update`, by a column that is not unique",
+        |conn, key| {
+            let target = orders.filter(number.eq(key.to_string()));
+            diesel::update(target).set(notes.eq(fresh())).get_result(conn)
+        },
+        |db, key| db.update(orders.filter(number.eq(key.to_string())), notes.eq(fresh())).unwrap(),
+    );
+    compare(
+        "`delete`, by key",
+        |conn, key| diesel::delete(orders.find(key)).get_result(conn),
+        |db, key| db.delete(orders.find(key)).unwrap(),
+    );
+    compare(
+        "`delete`, by a column that is not unique",
+        |conn, key| diesel::delete(orders.filter(number.eq(key.to_string()))).get_result(conn),
+        |db, key| db.delete(orders.filter(number.eq(key.to_string()))).unwrap(),
+    );
+    compare(
+        "`delete`, by a unique column",
+        |conn, key| diesel::delete(orders.filter(iban.eq(key.to_string()))).get_result(conn),
+        |db, key| db.delete(orders.filter(iban.eq(key.to_string()))).unwrap(),
     );
 }

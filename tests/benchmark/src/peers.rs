@@ -11,13 +11,13 @@ fn numbers(command: &mut Command) -> Vec<f64> {
 }
 
 pub fn graphile_node(stage: &Stage, mode: &str, tuning: &str, count: usize) -> Vec<f64> {
+    node(stage, &[mode, tuning, &count.to_string()])
+}
+
+fn node(stage: &Stage, arguments: &[&str]) -> Vec<f64> {
     let database = stage.server.database();
     let mut node = Command::new("node");
-    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/graphile.js")).args([
-        mode,
-        tuning,
-        &count.to_string(),
-    ]);
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/graphile.js")).args(arguments);
     node.env_remove("DATABASE_URL").env("PGHOST", stage.server.socket_directory());
     numbers(node.env("PGUSER", "postgres").env("PGDATABASE", database.name()))
 }
@@ -25,6 +25,11 @@ pub fn graphile_node(stage: &Stage, mode: &str, tuning: &str, count: usize) -> V
 /// Jobs a second.
 pub fn graphile_node_rate(stage: &Stage, tuning: &str, count: usize) -> f64 {
     count as f64 / graphile_node(stage, "drain", tuning, count)[0]
+}
+
+/// Jobs a second, with the jobs spread over named queues that each run one at a time.
+pub fn graphile_node_groups(stage: &Stage, count: usize, groups: usize) -> f64 {
+    count as f64 / node(stage, &["drain", "queues", &count.to_string(), &groups.to_string()])[0]
 }
 
 /// Jobs a second.

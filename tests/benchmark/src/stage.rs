@@ -19,6 +19,8 @@ impl Stage {
             ("full_page_writes", "on"),
             ("shared_buffers", "1GB"),
             ("max_wal_size", "8GB"),
+            // As on a server that has run for a while, WAL files are reused rather than created.
+            ("min_wal_size", "8GB"),
         ]);
         let version = server.database().value("select current_setting('server_version')");
         let cores = std::thread::available_parallelism().unwrap();
@@ -64,4 +66,11 @@ pub fn rest(database: &TestDatabase) {
 /// As an app would have it, with Diesel's defaults.
 pub fn pool(database: &TestDatabase) -> protobase::Pool {
     protobase::Pool::new(diesel::r2d2::ConnectionManager::new(database.url())).unwrap()
+}
+
+pub fn work_until_idle(app: &protobase::Protobase) {
+    let worker = app.start().unwrap();
+    while !worker.is_idle().unwrap() {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
 }

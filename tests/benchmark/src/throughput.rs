@@ -4,7 +4,7 @@ use crate::model::Order;
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
 
-use crate::peers::{graphile_node_rate, graphile_rust_rate};
+use crate::peers::graphile_node_rate;
 use crate::report::{contender, interleave, table};
 use crate::stage::{Stage, rest};
 use crate::tally::{Tally, drain};
@@ -24,10 +24,7 @@ pub fn update_orders(database: &TestDatabase, count: usize, size: usize) {
 pub fn counting_app(database: &TestDatabase, tallies: &[Tally]) -> Protobase {
     let subscribe = |app: protobase::Builder, (place, tally): (usize, Tally)| {
         let subscription = Subscription::<Event<Order>>::all(format!("count-{place}"));
-        app.subscribe(subscription.run(move |event, _| {
-            tally.add(event.record().id as usize);
-            Ok(())
-        }))
+        app.subscribe(subscription.run(move |event, _| add(&tally, event)))
     };
     tallies
         .iter()
@@ -85,40 +82,33 @@ pub fn fan_out(stage: &Stage) {
     );
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
-struct Task {
-    id: usize,
-}
-
-impl Job for Task {
-    const KIND: &'static str = "task";
-}
-
-fn jobs_a_second(stage: &Stage, count: usize) -> f64 {
-    let (database, tally) = (stage.orders(0), Tally::default());
-    database.execute(&format!(
-        "select count(jobs.enqueue('task', json_build_object('id', id))) from generate_series(1, {count}) id"
-    ));
-    rest(&database);
-    let counted = tally.clone();
-    let app = Protobase::builder(crate::stage::pool(&database)).job(move |task: Task, _| {
-        counted.add(task.id);
-        Ok(())
-    });
-    let rate = drain(&app.build().unwrap(), &[tally], count);
-    assert_eq!(database.value("select count(*) from jobs.jobs"), "0");
-    rate
-}
-
-pub fn jobs(stage: &Stage) {
-    let count = stage.scaled(200_000);
+/// The other ways to take events in code, each with the same backlog.
+pub fn targets(stage: &Stage) {
+    let count = stage.scaled(20_000);
+    let rate = |target: fn(Subscription<Event<Order>>, Tally) -> Subscription<Event<Order>>| {
+        let (database, tally) = (stage.orders(count), Tally::default());
+        let subscription = target(Subscription::on("count", Order::UPDATED), tally.clone());
+        let app = Protobase::builder(crate::stage::pool(&database)).subscribe(subscription);
+        let app = app.build().unwrap();
+        update_orders(&database, count, 10);
+        rest(&database);
+        drain(&app, &[tally], count)
+    };
     let contenders = vec![
-        contender("graphile-worker, tuned", || graphile_node_rate(stage, "best", count)),
-        contender("graphile_worker crate, tuned", || graphile_rust_rate(stage, count)),
-        contender("Protobase, defaults", || jobs_a_second(stage, count)),
-        contender("graphile-worker, defaults, a twentieth of the jobs", || {
-            graphile_node_rate(stage, "default", count / 20)
+        contender("`run`", || rate(|to, tally| to.run(move |event, _| add(&tally, event)))),
+        contender("`run_batch`, 500 at most", || {
+            rate(|to, tally| {
+                to.run_batch(500, move |events, _| events.iter().try_for_each(|it| add(&tally, it)))
+            })
+        }),
+        contender("`run_in_transaction`", || {
+            rate(|to, tally| to.run_in_transaction(move |event, _, _| add(&tally, event)))
         }),
     ];
-    table(&format!("{count} jobs"), "a second", &interleave(stage.rounds, contenders));
+    table(&format!("{count} changes"), "a second", &interleave(stage.rounds, contenders));
+}
+
+fn add(tally: &Tally, event: &Event<Order>) -> Result<(), protobase::BoxError> {
+    tally.add(event.record().id as usize);
+    Ok(())
 }

@@ -8,7 +8,7 @@ use crate::model::Order;
 use protobase::prelude::*;
 
 use crate::report::{contender, interleave, seconds, table};
-use crate::stage::{Stage, rest};
+use crate::stage::{Stage, rest, work_until_idle};
 use crate::tally::{Tally, drain};
 use crate::throughput::update_orders;
 
@@ -42,13 +42,17 @@ fn answer(stream: &mut BufReader<TcpStream>, tally: &Tally, latency: Duration) -
     stream.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n").ok()
 }
 
-fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration) -> f64 {
+/// Unless `from_outbox`, the changes are in the log beforehand, so that only delivery is timed.
+fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration, from_outbox: bool) -> f64 {
     let (database, tally) = (stage.orders(count), Tally::default());
     let subscription = Subscription::on("hook", Order::UPDATED).concurrency(threads);
     let subscription = subscription.webhook(receiver(tally.clone(), latency), SECRET);
     let app =
         Protobase::builder(crate::stage::pool(&database)).subscribe(subscription).build().unwrap();
     update_orders(&database, count, 100);
+    if !from_outbox {
+        work_until_idle(&Protobase::builder(crate::stage::pool(&database)).build().unwrap());
+    }
     rest(&database);
     drain(&app, &[tally], count)
 }
@@ -80,14 +84,15 @@ pub fn run(stage: &Stage) {
     let count = stage.scaled(100_000);
     let contenders = vec![
         contender("bare HTTP client pool", || bare(count, 8)),
-        contender("Protobase, from the outbox", || ours(stage, count, 8, Duration::ZERO)),
+        contender("Protobase, from the log", || ours(stage, count, 8, Duration::ZERO, false)),
+        contender("Protobase, from the outbox", || ours(stage, count, 8, Duration::ZERO, true)),
     ];
     table("Webhooks, 8 at a time", "a second", &interleave(stage.rounds, contenders));
 
     let latency = Duration::from_millis(100);
     let contenders = vec![
         contender("concurrency / latency", || 64.0 / latency.as_secs_f64()),
-        contender("Protobase", || ours(stage, 3200, 64, latency)),
+        contender("Protobase", || ours(stage, 3200, 64, latency, true)),
     ];
     table("To a 100 ms receiver, 64 at a time", "a second", &interleave(stage.rounds, contenders));
 }
