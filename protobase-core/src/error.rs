@@ -33,10 +33,17 @@ pub enum Error {
     Connection(String),
     /// The pool had no connection to give.
     #[error("cannot get a database connection: {0}")]
-    Pool(#[from] diesel::r2d2::PoolError),
+    Pool(diesel::r2d2::PoolError),
     /// A statement failed.
     #[error(transparent)]
     Database(#[from] diesel::result::Error),
+}
+
+// Not `#[from]`, which would make it the source too, and reporters would show it twice.
+impl From<diesel::r2d2::PoolError> for Error {
+    fn from(error: diesel::r2d2::PoolError) -> Self {
+        Self::Pool(error)
+    }
 }
 
 impl Error {

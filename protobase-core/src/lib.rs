@@ -17,6 +17,7 @@
 //! repository's `docs` folder.
 
 mod app;
+mod bus;
 mod capture;
 mod db;
 mod deliver;
@@ -28,7 +29,6 @@ mod filter;
 mod generated;
 pub mod history;
 mod jobs;
-mod listen;
 mod log;
 mod migrate;
 pub mod operate;
@@ -130,13 +130,13 @@ pub use worker::{Health, Worker};
 
 /// Typed patterns, and the contexts that listeners are given.
 pub mod listeners {
+    pub use crate::bus::{Action, ListenerHandle, Phase};
     pub use crate::db::listeners::operation::*;
     pub use crate::db::listeners::{
-        After, Arguments, Before, Context, ContextKind, ContextOf, Created, Custom, Data, Deleted,
+        After, AnyContext, Arguments, Before, ContextOf, Created, Custom, Data, Deleted,
         IntoListeners, Listener, On, Pattern, Updated, after, before, created, custom, deleted,
         updated,
     };
-    pub use crate::listen::{Action, ListenerHandle, Phase};
 }
 
 /// What the operations of [`Db`] take. Diesel's types and the generated drafts implement these.
@@ -158,16 +158,13 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::capture::key::key_from_text;
-    pub use crate::capture::snapshot::{Batch, snapshot};
-    pub use crate::db::listeners::{ListenerOutput, wildcard};
+    pub use crate::capture::snapshot::snapshot;
+    pub use crate::db::listeners::{ContextKind, ListenerOutput, wildcard};
     pub use crate::db::model::draft;
     pub use crate::generated::*;
     pub use crate::migrate::lock::Lock;
-    pub use crate::migrate::{
-        Database, Migration, Plan, drift, inspect, install, plan, resource_sql,
-    };
-    pub use crate::resource::{DecodeError, Descriptor, FieldDescriptor, Kind};
-    pub use crate::resource::{Embedded, scan};
-    pub use crate::store::{Schemas, Store, connect, quote, schema};
+    pub use crate::migrate::{Migration, Plan, drift, inspect, install, plan, resource_sql};
+    pub use crate::resource::{Descriptor, Embedded, FieldDescriptor, Kind, scan};
+    pub use crate::store::{Schemas, connect, quote};
     pub use crate::suggest::remedy;
 }

@@ -66,9 +66,10 @@ fn definition(record: &Record<'_>, draft: &Ident) -> TokenStream {
         let doc = format!("The value for `{}`.", member.name);
         match member.role {
             Role::Embedded => {
-let group = record.group_type(member);
-quote!(#[doc = #doc] #vis #ident: <#group as ::protobase::__private::draft::Group>::Draft)
-}
+                let group = record.group_type(member);
+                let draft = quote!(<#group as ::protobase::__private::draft::Group>::Draft);
+                quote!(#[doc = #doc] #vis #ident: #draft)
+            }
             _ => quote!(#[doc = #doc] #vis #ident: ::core::option::Option<#ty>),
         }
     });

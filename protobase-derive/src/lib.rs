@@ -80,5 +80,16 @@ pub fn listener(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn listener_grammar(_: TokenStream) -> TokenStream {
-    listener::grammar_source().into()
+    source(include_str!("listener/grammar.rs"))
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn suggest_source(_: TokenStream) -> TokenStream {
+    source(include_str!("suggest.rs"))
+}
+
+/// A file that the library needs at run time too. A crate of macros can export it only as tokens.
+fn source(file: &str) -> TokenStream {
+    file.parse().expect("this crate compiled it")
 }

@@ -1,4 +1,4 @@
-//! "Did you mean" for names that are checked at compile time.
+// "Did you mean". The library gets this same text through `suggest_source!`.
 
 /// A remedy for an unknown name: the closest known one, or else all of them.
 pub fn remedy<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {

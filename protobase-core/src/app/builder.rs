@@ -135,9 +135,10 @@ impl Builder {
 
         let descriptors: Vec<_> = self.resources.iter().map(|it| it.descriptor).collect();
         let store = Store::open(self.pool)?;
-        crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
+        let keys = crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
         let committed = Signal::default();
-        let db = DbContext::new(store.clone(), committed.clone(), &descriptors, self.listeners)?;
+        let db =
+            DbContext::new(store.clone(), committed.clone(), descriptors, keys, self.listeners)?;
         let names = Vec::from_iter(subscribers.iter().map(|it| it.name.clone()));
         for subscriber in &mut subscribers {
             subscriber.register(&store, &names)?;

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use super::{Builder, Protobase};
+use crate::bus::{ListenerHandle, QueueOptions};
 use crate::db::listeners::{ContextOf, IntoListeners, Listener, Pattern};
 use crate::error::{BoxError, Result};
-use crate::listen::{ListenerHandle, QueueOptions};
 
 impl Builder {
     /// Adds a closure as a listener with the default options. `build` checks a string pattern.

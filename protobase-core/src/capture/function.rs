@@ -12,6 +12,9 @@ pub const UPDATE_MANY: &str = include_str!("update_many.sql");
 
 pub const DATABASE_ROLE: &str = "coalesce(nullif(current_setting('role'), 'none'), session_user)";
 
+/// An UPDATE of more rows than this is planned for itself.
+const MANY: u32 = 1000;
+
 /// Pairs the rows of an UPDATE by position, as any pairing folds to the same changes. A join on
 /// the key would multiply a row that two cascades hit. FULL rules out a nested loop, which a plan
 /// cached from a small statement would choose.
@@ -34,8 +37,7 @@ pub fn render(capture: &Capture, schemas: &Schemas) -> String {
             ("role", DATABASE_ROLE),
             ("count_new", &indent(&writer.count(new), 12)),
             ("count_old", &indent(&writer.count(old), 12)),
-            ("update_one", &block(writer.update(&one_pair))),
-            ("moved_one", &block(writer.moved(&one_pair))),
+            ("update_one", &block(writer.update_one(&one_pair))),
             ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), ""))),
             ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), ""))),
             ("update_many", &writer.update_many()),
@@ -74,6 +76,15 @@ fn from<const N: usize>(tables: &[String], images: [String; N]) -> String {
     if items.is_empty() { String::new() } else { format!("\nfrom {}", items.join(",\n    ")) }
 }
 
+/// Most updates that get here changed no field, so they should not start any insert.
+fn when_any(pairs: &[String], condition: &str, statements: &str) -> String {
+    format!(
+        "if exists (select{}) then\n    {}\nend if;",
+        indent(&format!("{}\nwhere {condition}", from(pairs, [])), 4),
+        indent(statements, 4)
+    )
+}
+
 struct Writer<'a> {
     capture: &'a Capture,
     schemas: &'a Schemas,
@@ -99,13 +110,15 @@ impl<'a> Writer<'a> {
         rows.map(table).map(String::from).collect()
     }
 
-    /// Sets `total`, or fails if the table no longer fits the generated statements.
+    /// Sets `total`, up to one more than [`MANY`], or fails if the table no longer fits the generated statements.
     fn count(&self, row: &str) -> String {
         let guard = guard(self.capture, row);
         if self.capture.form == Form::Statements {
+            // An aggregate would take longer to set up than this takes to run.
             return format!(
-                "select count(*) into total{}\nwhere {guard};",
-                from(&self.tables(&[row]), [])
+                "perform{}\nwhere {guard}\nlimit {};\nget diagnostics total = row_count;",
+                from(&self.tables(&[row]), []),
+                MANY + 1
             );
         }
         // A cached plan notices that a field of OLD or NEW was retyped only when it reads the field.
@@ -146,50 +159,65 @@ impl<'a> Writer<'a> {
         if tests.is_empty() { "false".into() } else { format!("({})", tests.join("\n    or ")) }
     }
 
-    fn other_than_key(&self) -> impl Iterator<Item = &Column> {
-        self.capture.columns().filter(|c| !self.capture.key.iter().any(|key| key.name == c.name))
+    /// PostgreSQL sets up every expression anew for each write, whether it comes to run or not. So
+    /// the usual update, which changes neither the key nor a sensitive column, has a lean statement.
+    fn update_one(&self, pair: &[String]) -> String {
+        let Capture { key, sensitive, .. } = self.capture;
+        let unusual = self.any_differs(key.iter().chain(sensitive));
+        let mut rest = self.moved(pair);
+        if !sensitive.is_empty() {
+            rest = format!("{}\n{rest}", self.update(pair, sensitive));
+        }
+        format!(
+            "{}\nif found then\n    return null;\nend if;\n{}",
+            self.update(pair, &[]),
+            when_any(pair, &unusual, &rest)
+        )
     }
 
-    /// The pairs that keep their key and change a field.
-    fn update(&self, pairs: &[String]) -> String {
+    /// The pairs that keep their key and change a field, but no sensitive one outside `may_change`.
+    fn update(&self, pairs: &[String], may_change: &[Column]) -> String {
         let Self { capture, old, new, .. } = *self;
         let key = key(&capture.key, new);
         let [(before, old_source), (after, new_source)] = [old, new].map(|row| image(capture, row));
-        let changed: Vec<_> = self
-            .other_than_key()
+        let others = capture.sensitive.iter().filter(|column| !may_change.contains(column));
+        let kept: Vec<_> = capture.key.iter().chain(others).collect();
+        let changed: Vec<_> = (capture.columns())
+            .filter(|column| kept.iter().all(|kept| kept.name != column.name))
             .map(|c| {
                 format!("case when {} then {} end", differs(c, old, new), quote::literal(&c.name))
             })
             .collect();
-        let values = [
+        let mut values = vec![
             format!("{key} as key"),
             format!("{before}::record as before"),
             format!("{after}::record as after"),
-            format!("{} as digests", digests(capture, old, &key)),
-            format!(
-                "case when {} then {} end as new_digests",
-                self.any_differs(&capture.sensitive),
-                digests(capture, new, &key)
-            ),
             format!(
                 "array_remove(array[\n    {}]::text[], null) as changed",
                 changed.join(",\n    ")
             ),
+            format!("{} as old_digests", digests(capture, old, &key)),
         ];
+        let mut digest_columns = vec!["old_digests"];
+        if !may_change.is_empty() {
+            let (differ, digests) = (self.any_differs(may_change), digests(capture, new, &key));
+            values.push(format!("case when {differ} then {digests} end as new_digests"));
+            digest_columns.push("new_digests");
+        }
         // `offset 0` keeps the planner from computing anything twice, or JSON that is not needed.
         let pairs = format!(
             "select {}{}\nwhere not {}\noffset 0",
             indent(&values.join(",\n"), 4),
             from(pairs, [old_source, new_source]),
-            self.any_differs(&capture.key),
+            self.any_differs(kept),
         );
         self.append(
             "UPDATE",
-            "key, old, new, old_digests, new_digests, changed",
+            &format!("key, old, new, changed, {}", digest_columns.join(", ")),
             &format!(
-                "p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,\n    \
-                 p.digests, coalesce(p.new_digests, p.digests), p.changed\n\
+                "p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.{}\n\
                  from (\n    {}\n) p\nwhere p.changed <> '{{}}'",
+                digest_columns.join(", p."),
                 indent(&pairs, 4)
             ),
         )
@@ -200,12 +228,7 @@ impl<'a> Writer<'a> {
         let filter = format!("\nwhere {}", self.any_differs(&self.capture.key));
         let delete = self.whole_rows("DELETE", "old", self.old, pairs, &filter);
         let insert = self.whole_rows("INSERT", "new", self.new, pairs, &filter);
-        // Most updates that get here changed no field, so they should not start two inserts.
-        format!(
-            "if exists (select{}) then\n    {}\nend if;",
-            indent(&format!("{}{filter}", from(pairs, [])), 4),
-            indent(&format!("{delete}\n{insert}"), 4)
-        )
+        format!("{delete}\n{insert}")
     }
 
     /// Apart from the statements for one row, so that each keeps a plan that suits it.
@@ -220,8 +243,11 @@ impl<'a> Writer<'a> {
         let columns: Vec<_> = self.capture.columns().map(|c| c.of("r")).collect();
         let pairs = fill(MANY_PAIRS, &[("position", &position), ("columns", &columns.join(", "))]);
         let pairs = [pairs];
-        let (update, moved) = (indent(&self.update(&pairs), 8), indent(&self.moved(&pairs), 12));
-        format!("\n{}", fill(UPDATE_MANY.trim_end(), &[("update", &update), ("moved", &moved)]))
+        let update = indent(&self.update(&pairs, &self.capture.sensitive), 8);
+        let moved = when_any(&pairs, &self.any_differs(&self.capture.key), &self.moved(&pairs));
+        let parts =
+            [("update", &*update), ("moved", &indent(&moved, 12)), ("many", &MANY.to_string())];
+        format!("\n{}", fill(UPDATE_MANY.trim_end(), &parts))
     }
 
     /// What `statements()` needs in order to write the same rows at run time.

@@ -32,10 +32,6 @@ begin
 
     if total = 1 and tg_op = 'UPDATE' then
         {update_one}
-        if found then
-            return null;
-        end if;
-        {moved_one}
     elsif total > 0 and tg_op = 'INSERT' then
         {insert}
     elsif total > 0 and tg_op = 'DELETE' then

@@ -1,10 +1,13 @@
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use diesel::connection::{Instrumentation, TransactionManagerStatus};
+use diesel::connection::{
+    AnsiTransactionManager as Ansi, Instrumentation, TransactionManager, TransactionManagerStatus,
+};
 use diesel::prelude::*;
 use diesel::result::{DatabaseErrorKind, Error as DieselError};
 
-use super::context::Shared;
+use super::shared::Shared;
 use super::transaction::Progress;
 use crate::resource::Actor;
 use crate::store::PooledConnection;
@@ -72,7 +75,15 @@ impl Db {
         let lend = |db: &mut Self| {
             db.progress.may_have_written = true;
             db.progress.may_be_aborted = true;
-            work(db.ready()?)
+            db.ready()?;
+            let (depth, conn) = (db.depth(), db.raw()?);
+            catch_unwind(AssertUnwindSafe(|| work(conn))).unwrap_or_else(|panic| {
+                // Diesel's own `transaction` leaves its savepoint open on a panic.
+                for _ in depth..db.depth() {
+                    let _ = db.raw().and_then(Ansi::rollback_transaction);
+                }
+                resume_unwind(panic)
+            })
         };
         if self.in_transaction() { lend(self) } else { self.transaction(lend) }
     }

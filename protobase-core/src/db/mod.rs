@@ -2,18 +2,19 @@
 
 mod actor;
 mod connection;
-mod context;
 mod deferred;
 mod effect;
 mod handle;
 pub(crate) mod listeners;
 pub(crate) mod model;
 mod operations;
+mod ration;
+mod shared;
 mod sql;
 mod transaction;
 mod transaction_builder;
 
 pub(crate) use actor::set_actor_sql;
-pub(crate) use context::{DbContext, ListenerSetup};
 pub use handle::Db;
+pub(crate) use shared::{DbContext, ListenerSetup};
 pub use transaction_builder::TransactionBuilder;

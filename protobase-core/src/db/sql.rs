@@ -4,10 +4,12 @@ use diesel::connection::{DefaultLoadingMode, LoadConnection};
 use diesel::deserialize::FromSqlRow;
 use diesel::pg::{Pg, PgQueryBuilder};
 use diesel::prelude::*;
-use diesel::query_builder::{AstPass, Query, QueryBuilder, QueryFragment, QueryId};
+use diesel::query_builder::{AstPass, QueryBuilder, QueryFragment, QueryId};
 use diesel::result::Error as DieselError;
 use diesel::serialize::ToSql;
 use diesel::sql_types::{HasSqlType, Untyped};
+
+use crate::store::WithRows;
 
 /// Any piece of SQL, with its binds.
 pub type Fragment<'a> = &'a dyn QueryFragment<Pg>;
@@ -26,7 +28,7 @@ pub fn load(
     conn: &mut PgConnection,
     query: impl QueryFragment<Pg> + QueryId,
 ) -> QueryResult<Vec<Row>> {
-    LoadConnection::<DefaultLoadingMode>::load(conn, Undecoded(query))?.collect()
+    LoadConnection::<DefaultLoadingMode>::load(conn, query.rows::<Untyped>())?.collect()
 }
 
 /// Decodes the row's leading columns.
@@ -42,23 +44,6 @@ where
     use diesel::row::Row as _;
     let index = row.field_count().saturating_sub(position);
     T::build_from_row(&row.partial_row(index..index + 1)).map_err(DieselError::DeserializationError)
-}
-
-struct Undecoded<Q>(Q);
-
-impl<Q> Query for Undecoded<Q> {
-    type SqlType = Untyped;
-}
-
-impl<Q: QueryId> QueryId for Undecoded<Q> {
-    type QueryId = Q::QueryId;
-    const HAS_STATIC_QUERY_ID: bool = Q::HAS_STATIC_QUERY_ID;
-}
-
-impl<Q: QueryFragment<Pg>> QueryFragment<Pg> for Undecoded<Q> {
-    fn walk_ast<'b>(&'b self, out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
-        self.0.walk_ast(out)
-    }
 }
 
 /// Fixed text with a fragment in place of each `{name}`. It is split once, as Diesel walks it often.
@@ -96,13 +81,13 @@ impl QueryFragment<Pg> for Template<'_> {
     }
 }
 
-/// A fragment that keeps its statement out of the connection's cache.
-pub struct Uncached<'a>(pub Fragment<'a>);
+/// SQL that Diesel has rendered, and that has no binds.
+pub struct Verbatim(pub String);
 
-impl QueryFragment<Pg> for Uncached<'_> {
+impl QueryFragment<Pg> for Verbatim {
     fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
-        out.unsafe_to_cache_prepared();
-        self.0.walk_ast(out)
+        out.push_sql(&self.0);
+        Ok(())
     }
 }
 

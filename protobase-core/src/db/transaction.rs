@@ -28,7 +28,7 @@ impl Db {
         self.depth() > 0
     }
 
-    fn depth(&mut self) -> u32 {
+    pub(super) fn depth(&mut self) -> u32 {
         let depth = Manager::transaction_manager_status_mut(self).transaction_depth();
         depth.ok().flatten().map_or(0, |depth| depth.get())
     }

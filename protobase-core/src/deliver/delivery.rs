@@ -77,9 +77,12 @@ impl Delivery {
         let entry = serde_json::from_str(change.get()).map_err(damaged)?;
         let stored = (edition.stored(change.get(), entry))
             .ok_or_else(|| Failure::retry("this build does not have the event's resource"))?;
-        let prefix = format!("{}.", stored.decoder.resource.descriptor.name);
-        Ok(match event.filter(|name| name.starts_with(&prefix)) {
-            Some(name) => Self::Event(AnyEvent { name: name.into(), stored }),
+        // The resource may have had another name.
+        let resource = &stored.decoder.resource.descriptor.name;
+        Ok(match event.as_deref().and_then(|name| name.rsplit('.').next()) {
+            Some(name) => {
+                Self::Event(AnyEvent { name: format!("{resource}.{name}").into(), stored })
+            }
             None => Self::Change(stored),
         })
     }

@@ -87,10 +87,7 @@ impl Feed {
         let mut edition = self.edition.lock();
         if edition.epoch < epoch {
             let catalog = Catalog::load(&self.store)?;
-            let decoder = |resource: &Registered| {
-                (resource.descriptor.name.clone(), Arc::new(Decoder::new(resource, &catalog)))
-            };
-            let decoders = self.resources.iter().map(decoder).collect();
+            let decoders = Decoder::by_name(&self.resources, &catalog);
             *edition = Arc::new(Edition { epoch: catalog.epoch, decoders, ..Edition::default() });
         }
         Ok(edition.clone())

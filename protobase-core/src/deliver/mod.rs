@@ -22,7 +22,7 @@ mod window;
 pub use delivery::Payload;
 pub use feed::Feed;
 pub use lane::Lane;
-pub use subscriber::Subscriber;
+pub use subscriber::{Subscriber, job_kind};
 pub use subscription::{Spec, Subscription};
 #[cfg(feature = "webhooks")]
 pub use webhook::Webhook;

@@ -113,7 +113,7 @@ impl Subscriber {
     }
 
     pub fn job_kind(&self) -> String {
-        format!("deliver:{}", self.name)
+        job_kind(&self.name)
     }
 
     /// How many declared events it gets in this build.
@@ -127,8 +127,13 @@ impl Subscriber {
 
     /// The group of a record's jobs.
     pub(super) fn group_of(&self, record: u64) -> Option<String> {
-        self.ordered.then(|| format!("deliver:{}:{record:016x}", self.name))
+        self.ordered.then(|| format!("{}:{record:016x}", self.job_kind()))
     }
+}
+
+/// The kind of a subscription's retries and dead letters.
+pub fn job_kind(subscription: &str) -> String {
+    format!("deliver:{subscription}")
 }
 
 /// The inverse of [`Subscriber::group_of`].

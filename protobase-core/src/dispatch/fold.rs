@@ -64,7 +64,9 @@ impl Fold {
     /// Takes the row's images. Rows come by id.
     pub fn push(&mut self, row: &mut Row) {
         let old = State { image: row.old.take(), digests: row.old_digests.take() };
-        let new = State { image: row.new.take(), digests: row.new_digests.take() };
+        let unchanged = || row.new.as_ref().and(old.digests.clone());
+        let digests = row.new_digests.take().or_else(unchanged);
+        let new = State { image: row.new.take(), digests };
         for column in row.changed.take().into_iter().flatten() {
             let sealed = new.digests.as_deref().is_some_and(|digests| has_column(digests, &column));
             if !sealed && !self.reported.contains(&column) {
@@ -194,6 +196,7 @@ mod tests {
     #[test]
     fn sensitive_columns_are_exact() {
         assert_eq!(fold(&["0 A:1 -", "0 - A:2"]), "A A s");
+        assert_eq!(fold(&["0 B:2 A", "0 B:1 B:2", "0 A:1 B"]), "A A s");
         assert_eq!(fold(&["0 B:2 A:2", "0 A:1 B:2"]), "A A s");
         assert_eq!(fold(&["0 A B", "0 B:1 A:2"]), "A A s");
         assert_eq!(fold(&["0 A:1 B:1", "1 B:7 C:7"]), "A C");

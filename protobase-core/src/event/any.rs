@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::payload::json;
+use super::payload::{Detail, Json};
 use super::{Layout, Stored};
 use crate::log::Entry;
 use crate::resource::{Actor, Operation};
@@ -16,15 +16,6 @@ use crate::resource::{Actor, Operation};
 pub struct AnyEvent {
     pub(crate) name: Arc<str>,
     pub(crate) stored: Arc<Stored>,
-}
-
-#[derive(Serialize)]
-struct Envelope<'a> {
-    id: String,
-    #[serde(rename = "type")]
-    name: &'a str,
-    timestamp: String,
-    data: Box<RawValue>,
 }
 
 impl AnyEvent {
@@ -60,8 +51,8 @@ impl AnyEvent {
 
     /// The record's key by field name, such as `{"id": 7}`.
     pub fn key(&self) -> serde_json::Value {
-        let key = self.layout().key_json(&self.stored.entry());
-        serde_json::from_str(key.get()).unwrap_or_default()
+        let key = Json::of(64, |out| self.layout().write_key(&self.stored.entry(), out));
+        serde_json::from_str(&key).unwrap_or_default()
     }
 
     /// The names of the fields that changed, sensitive ones included.
@@ -84,24 +75,28 @@ impl AnyEvent {
     /// # Errors
     /// When a JSON field holds what [`serde_json::Value`] cannot, such as `1e999`.
     pub fn data(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::from_str(self.layout().data(&self.stored.entry()).get())
+        serde_json::from_str(&self.layout().data(&self.stored.entry()))
     }
 
     /// The event as JSON, on one line.
     pub fn to_json(&self) -> String {
-        Box::<str>::from(json(self)).into()
+        self.envelope(Detail::Full)
     }
 
     /// The JSON whose `data` has only `resource`, `operation`, `key` and `sequence`.
     #[cfg(feature = "webhooks")]
     pub(crate) fn to_thin_json(&self) -> String {
-        Box::<str>::from(json(&self.envelope(Layout::thin_data))).into()
+        self.envelope(Detail::Thin)
     }
 
-    fn envelope(&self, data: fn(&Layout, &Entry<'_>) -> Box<RawValue>) -> Envelope<'_> {
+    fn envelope(&self, detail: Detail) -> String {
         let entry = self.stored.entry();
-        let timestamp = format!("{:.6}", started(&entry));
-        Envelope { id: self.id(), name: &self.name, timestamp, data: data(self.layout(), &entry) }
+        Json::of(self.stored.line.len() + 256, |out| {
+            out.raw(r#"{"id":"#).value(&self.id()).raw(r#","type":"#).value(&self.name);
+            out.raw(r#","timestamp":"#).value(&format_args!("{:.6}", started(&entry)));
+            self.layout().write_data(&entry, detail, out.raw(r#","data":"#));
+            out.raw("}");
+        })
     }
 
     fn layout(&self) -> &Layout {
@@ -115,7 +110,9 @@ fn started(entry: &Entry<'_>) -> Timestamp {
 
 impl Serialize for AnyEvent {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.envelope(Layout::data).serialize(serializer)
+        RawValue::from_string(self.to_json())
+            .map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 

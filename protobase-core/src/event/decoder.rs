@@ -1,6 +1,7 @@
 //! Handling resources of many types through one.
 
 use std::any::{Any, TypeId};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use sha2::{Digest, Sha256};
@@ -54,12 +55,30 @@ impl Registered {
 pub struct Decoder {
     pub resource: Registered,
     pub layout: Layout,
+    /// Names its records whatever the resource is called by now.
+    origin: String,
 }
 
 impl Decoder {
     pub fn new(resource: &Registered, catalog: &Catalog) -> Self {
-        let stored = catalog.resources.get(&resource.descriptor.name);
-        Self { layout: Layout::new(resource.descriptor, stored), resource: resource.clone() }
+        let name = &resource.descriptor.name;
+        let layout = Layout::new(resource.descriptor, catalog.current(name));
+        Self { resource: resource.clone(), layout, origin: catalog.origin(name).into() }
+    }
+
+    /// A decoder for each name that these resources' changes are stored under. So a build reads
+    /// the backlog from before its resource was renamed, and what is written after.
+    pub fn by_name(resources: &[Registered], catalog: &Catalog) -> HashMap<String, Arc<Self>> {
+        // A second model of a table has the same name, and no events.
+        let with_events = resources.iter().filter(|resource| !resource.events.is_empty());
+        let decoder =
+            |it: &Registered| (it.descriptor.name.clone(), Arc::new(Self::new(it, catalog)));
+        let own: HashMap<_, _> = with_events.map(decoder).collect();
+        let by_origin: HashMap<_, _> = own.values().map(|it| (&it.origin, it)).collect();
+        let others = catalog.lineages.iter().filter_map(|(name, lineage)| {
+            Some((name.clone(), Arc::clone(by_origin.get(&lineage.origin)?)))
+        });
+        others.chain(own.clone()).collect()
     }
 }
 
@@ -80,7 +99,7 @@ impl Stored {
     /// `entry` is the parse of `line`.
     pub fn new(decoder: Arc<Decoder>, line: &str, entry: Entry<'_>) -> Self {
         let digest =
-            Sha256::new().chain_update(&*entry.resource).chain_update(entry.key.get()).finalize();
+            Sha256::new().chain_update(&decoder.origin).chain_update(entry.key.get()).finalize();
         Self {
             decoder,
             line: line.into(),
@@ -99,7 +118,7 @@ impl Stored {
 
     /// Runs user code: a field's own decoding.
     pub fn change(&self) -> Result<&AnyChange, DecodeError> {
-        let Decoder { resource, layout } = &*self.decoder;
+        let Decoder { resource, layout, .. } = &*self.decoder;
         let decoded = self.change.get_or_init(|| (resource.decode)(layout, &self.entry()));
         decoded.as_ref().map_err(Clone::clone)
     }

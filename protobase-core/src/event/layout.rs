@@ -8,6 +8,8 @@ use crate::resource::{Change, DecodeError, Descriptor, FieldDescriptor, Resource
 /// A resource's fields, with what the database knows of their defaults, other names and secrecy.
 #[derive(Debug)]
 pub struct Layout {
+    /// The resource's name in this build.
+    pub(super) resource: String,
     pub(super) key: Vec<FieldDescriptor>,
     /// The fields of this build's record. One that is sensitive here was hidden by a later build.
     pub(super) visible: Vec<FieldDescriptor>,
@@ -30,6 +32,7 @@ impl Layout {
             field
         };
         Self {
+            resource: own.name.clone(),
             key: own.key.iter().filter_map(|column| own.field_of(column)).cloned().collect(),
             visible: own.visible().map(merge).collect(),
             known: own.fields.iter().map(merge).chain(stored.iter().cloned()).collect(),

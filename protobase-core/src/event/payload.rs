@@ -2,102 +2,107 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::Layout;
 use crate::log::{Entry, Image};
-use crate::resource::{Actor, FieldDescriptor, Kind, Operation, Source};
+use crate::resource::{FieldDescriptor, Kind, Source};
 
-#[derive(Serialize)]
-struct Data<'a> {
-    resource: &'a str,
-    operation: Operation,
-    key: Box<RawValue>,
-    sequence: String,
-    #[serde(flatten)]
-    details: Option<Details<'a>>,
+/// How much of a change its JSON has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Full,
+    /// Only what identifies the change.
+    #[cfg(feature = "webhooks")]
+    Thin,
 }
 
-/// What a thin payload leaves out.
-#[derive(Serialize)]
-struct Details<'a> {
-    before: Option<Box<RawValue>>,
-    after: Option<Box<RawValue>>,
-    changed: Vec<String>,
-    actor: Option<&'a Actor>,
-    source: Source,
-    tenant: Option<&'a str>,
-    transaction: String,
+/// JSON being written. Stored values go in as they are, since they were checked when they were read.
+pub struct Json(Vec<u8>);
+
+impl Json {
+    pub fn of(capacity: usize, write: impl FnOnce(&mut Self)) -> String {
+        let mut json = Self(Vec::with_capacity(capacity));
+        write(&mut json);
+        String::from_utf8(json.0).expect("only text was written")
+    }
+
+    pub fn raw(&mut self, json: &str) -> &mut Self {
+        self.0.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    pub fn value(&mut self, value: &impl Serialize) -> &mut Self {
+        serde_json::to_writer(&mut self.0, value).expect("plain data is JSON");
+        self
+    }
+
+    /// A 64-bit number, as a string.
+    fn digits(&mut self, number: i64) -> &mut Self {
+        self.raw("\"").value(&number).raw("\"")
+    }
+
+    fn object<'a>(&mut self, fields: impl Iterator<Item = (&'a FieldDescriptor, &'a str)>) {
+        self.raw("{");
+        for (place, (field, value)) in fields.enumerate() {
+            self.raw(if place > 0 { "," } else { "" }).value(&field.name).raw(":");
+            show(field.kind, field.array, value, self);
+        }
+        self.raw("}");
+    }
 }
 
 impl Layout {
     /// The `data` of the entry's events, on one line.
-    pub fn data(&self, entry: &Entry<'_>) -> Box<RawValue> {
-        let details = Details {
-            before: entry.before.map(|image| self.record_json(image.get())),
-            after: entry.after.map(|image| self.record_json(image.get())),
-            changed: self.changed(entry),
-            actor: entry.actor.as_ref(),
-            source: Source::of(entry.actor.as_ref()),
-            tenant: entry.tenant.as_deref(),
-            transaction: entry.transaction.to_string(),
-        };
-        self.data_with(entry, Some(details))
+    pub fn data(&self, entry: &Entry<'_>) -> String {
+        Json::of(512, |out| self.write_data(entry, Detail::Full, out))
     }
 
-    /// Only what identifies the change.
-    #[cfg(feature = "webhooks")]
-    pub fn thin_data(&self, entry: &Entry<'_>) -> Box<RawValue> {
-        self.data_with(entry, None)
-    }
-
-    fn data_with(&self, entry: &Entry<'_>, details: Option<Details<'_>>) -> Box<RawValue> {
-        let (resource, operation) = (&*entry.resource, entry.operation);
-        let (key, sequence) = (self.key_json(entry), entry.sequence.to_string());
-        json(&Data { resource, operation, key, sequence, details })
+    pub fn write_data(&self, entry: &Entry<'_>, detail: Detail, out: &mut Json) {
+        out.raw(r#"{"resource":"#).value(&self.resource);
+        out.raw(r#","operation":"#).value(&entry.operation);
+        self.write_key(entry, out.raw(r#","key":"#));
+        out.raw(r#","sequence":"#).digits(entry.sequence);
+        if detail == Detail::Full {
+            self.write_record(entry.before, out.raw(r#","before":"#));
+            self.write_record(entry.after, out.raw(r#","after":"#));
+            out.raw(r#","changed":"#).value(&self.changed(entry));
+            out.raw(r#","actor":"#).value(&entry.actor);
+            out.raw(r#","source":"#).value(&Source::of(entry.actor.as_ref()));
+            out.raw(r#","tenant":"#).value(&entry.tenant);
+            out.raw(r#","transaction":"#).digits(entry.transaction);
+        }
+        out.raw("}");
     }
 
     /// The key by field name.
-    pub fn key_json(&self, entry: &Entry<'_>) -> Box<RawValue> {
+    pub fn write_key(&self, entry: &Entry<'_>, out: &mut Json) {
         let parts: Vec<&RawValue> = serde_json::from_str(entry.key.get()).unwrap_or_default();
-        object(self.key.iter().zip(parts.iter().map(|part| part.get())))
+        out.object(self.key.iter().zip(parts.iter().map(|part| part.get())));
     }
 
-    fn record_json(&self, image: &str) -> Box<RawValue> {
-        let image = Image::parse(image).unwrap_or_default();
+    fn write_record(&self, image: Option<&RawValue>, out: &mut Json) {
+        let Some(image) = image else {
+            out.raw("null");
+            return;
+        };
+        let image = Image::parse(image.get()).unwrap_or_default();
         let values = self.values(&image).map(|value| value.unwrap_or("null"));
-        object(self.visible.iter().zip(values).filter(|(field, _)| !field.sensitive))
+        out.object(self.visible.iter().zip(values).filter(|(field, _)| !field.sensitive));
     }
-}
-
-pub(super) fn json(value: &impl Serialize) -> Box<RawValue> {
-    to_raw_value(value).expect("plain data is JSON")
-}
-
-fn object<'a>(fields: impl Iterator<Item = (&'a FieldDescriptor, &'a str)>) -> Box<RawValue> {
-    let mut out = String::from("{");
-    for (place, (field, value)) in fields.enumerate() {
-        out += if place > 0 { "," } else { "" };
-        out += json(&field.name).get();
-        out += ":";
-        show(field.kind, field.array, value, &mut out);
-    }
-    RawValue::from_string(out + "}").unwrap_or_default()
 }
 
 /// Writes an image value as users see it. One that is not of its kind, after a retype, stays as it is.
-fn show(kind: Kind, array: bool, value: &str, out: &mut String) {
+fn show(kind: Kind, array: bool, value: &str, out: &mut Json) {
     if array && let Ok(elements) = serde_json::from_str::<Vec<&RawValue>>(value) {
-        out.push('[');
+        out.raw("[");
         for (place, element) in elements.iter().enumerate() {
-            *out += if place > 0 { "," } else { "" };
+            out.raw(if place > 0 { "," } else { "" });
             show(kind, element.get().starts_with('['), element.get(), out);
         }
-        return out.push(']');
-    }
-    match converted(kind, value) {
-        Some(shown) => *out += &shown,
-        None => *out += value,
+        out.raw("]");
+    } else {
+        out.raw(converted(kind, value).as_deref().unwrap_or(value));
     }
 }
 
@@ -134,9 +139,7 @@ mod tests {
             (Kind::Json, false, r#""{\"a\":\n1e999999}""#, r#"{"a": 1e999999}"#),
             (Kind::Json, false, "null", "null"),
         ] {
-            let mut out = String::new();
-            show(kind, array, value, &mut out);
-            assert_eq!(out, shown);
+            assert_eq!(Json::of(0, |out| show(kind, array, value, out)), shown);
         }
     }
 }

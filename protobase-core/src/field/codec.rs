@@ -94,10 +94,17 @@ impl<T> WayBack<T> {
     pub const fn choose(stored: Shape, ways: [Option<Self>; 2], needed: &str) -> Self {
         match ways {
             [Some(way), _] => way,
-            [_, Some(Self { shape, value })] if shape.class.kind() as u8 == stored.class.kind() as u8 && shape.array == stored.array => {
+            [_, Some(Self { shape, value })]
+                if shape.class.kind() as u8 == stored.class.kind() as u8
+                    && shape.array == stored.array =>
+            {
                 Self { shape: stored, value }
             }
-            _ => Refusal::new(&["filters and keys need the way back from a `deserialize_as` field to its column; add `", needed, "`, or a `TryFrom`"]).raise(""),
+            _ => {
+                Refusal::new(&["filters and keys need the way back from a `deserialize_as` field "])
+                    .and(&["to its column; add `", needed, "`, or a `TryFrom`"])
+                    .raise("")
+            }
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct RawChange {
     /// The change's number.
     #[serde(serialize_with = "as_text")]
     pub sequence: u64,
-    /// The record when the transaction started. `None` for a create or a snapshot.
+    /// The record that the transaction's first write replaced. `None` for a create or a snapshot.
     pub before: Option<Fields>,
     /// The record at commit. `None` when the row is gone.
     pub after: Option<Fields>,
@@ -66,7 +66,7 @@ impl RawChange {
             Error::Stored(format!("change {} cannot be read: {error}", entry.sequence))
         };
         let Data { key, before, after, changed } =
-            serde_json::from_str(layout.data(entry).get()).map_err(|error| unreadable(&error))?;
+            serde_json::from_str(&layout.data(entry)).map_err(|error| unreadable(&error))?;
         Ok(Self {
             resource: entry.resource.to_string(),
             operation: entry.operation,

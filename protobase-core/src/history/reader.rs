@@ -57,7 +57,7 @@ impl History<RawChange> {
 
     /// Only the changes of this resource.
     pub fn resource(self, name: &str) -> Self {
-        Self { resource: Some(name.into()), ..self }
+        Self { resource: Some(name.into()), key: None, ..self }
     }
 
     /// Only the changes of this record. Each part of the key is written as PostgreSQL reads it.

@@ -114,7 +114,9 @@ impl<'a> Claimer<'a> {
         if finished.is_empty() {
             return Ok(());
         }
-        self.runtime.store.run(|conn| self.settle_on(conn, finished))?;
+        // A group's next job is claimed at once, and that commit takes this one to disk with it.
+        let flush = finished.iter().all(|job| job.group.is_none());
+        self.runtime.store.run(|conn| self.store_outcomes(conn, finished, flush))?;
         self.settled(finished);
         finished.clear();
         Ok(())
@@ -122,6 +124,15 @@ impl<'a> Claimer<'a> {
 
     /// The statement alone. Returns how many of the successful jobs were still ours.
     pub fn settle_on(&self, conn: &mut PgConnection, finished: &[Finished]) -> QueryResult<i64> {
+        self.store_outcomes(conn, finished, true)
+    }
+
+    fn store_outcomes(
+        &self,
+        conn: &mut PgConnection,
+        finished: &[Finished],
+        flush: bool,
+    ) -> QueryResult<i64> {
         let done: Vec<i64> =
             finished.iter().filter(|job| job.outcome.is_ok()).map(|job| job.id).collect();
         let failed = finished.iter().filter_map(|job| {
@@ -134,11 +145,12 @@ impl<'a> Claimer<'a> {
         (self
             .runtime
             .store
-            .sql("select {jobs}.settle($1, $2, $3::json, statement_timestamp() + $4)"))
+            .sql("select {jobs}.settle($1, $2, $3::json, statement_timestamp() + $4, $5)"))
         .bind::<BigInt, _>(self.lease)
         .bind::<Array<BigInt>, _>(done)
         .bind::<Text, _>(serde_json::Value::from_iter(failed).to_string())
         .bind::<Interval, _>(self.runtime.clock.offset())
+        .bind::<Bool, _>(flush)
         .rows::<BigInt>()
         .get_result(conn)
     }

@@ -65,7 +65,7 @@ impl NewJob {
         Self { key: Some(key.into()), ..self }
     }
 
-    /// Jobs of one group, whatever their kinds, run one at a time in the order they were enqueued.
+    /// A group's jobs, of any kinds, run singly, oldest first.
     pub fn group(self, group: impl Into<String>) -> Self {
         Self { group: Some(group.into()), ..self }
     }

@@ -77,12 +77,33 @@ language sql stable set search_path = pg_catalog, pg_temp as $$
     where case when names is null then not f.generated else f.generated and f.name = any (names) end
 $$;
 
+-- A descriptor with the further names that this database has stored its fields under. A migration
+-- knows only those of the database that it was written on, which may never have undone a rename.
+create or replace function {changes}.with_known_names(given jsonb) returns jsonb
+language sql stable set search_path = pg_catalog, pg_temp as $$
+    select jsonb_set(given, '{fields}', jsonb_agg(jsonb_set(field, '{was}', (field -> 'was') || to_jsonb(array(
+        select distinct former
+        from {changes}.resources r, jsonb_array_elements(r.descriptor -> 'fields') known,
+            jsonb_array_elements_text(known -> 'was') former
+        where r.name = given ->> 'name' and ((field -> 'was') || (field -> 'column')) ? (known ->> 'column')
+            and not (field -> 'was') ? former
+            and not given -> 'fields' @> jsonb_build_array(jsonb_build_object('column', former))
+    ))) order by place))
+    from jsonb_array_elements(given -> 'fields') with ordinality f (field, place)
+$$;
+
 -- Stores a resource's row. What needs scrubbing is decided here, by what this database has stored.
 create or replace function {changes}.register(
     descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
-    insert into {changes}.resources as r (name, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
-    select descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, {changes}.seal(functions),
+    insert into {changes}.resources as r
+        (name, origin, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
+    select descriptor ->> 'name',
+        coalesce((
+            select min(earlier.origin) from {changes}.resources earlier
+            where earlier.capture -> 'schema' = register.capture -> 'schema'
+                and earlier.capture -> 'table' = register.capture -> 'table'), descriptor ->> 'name'),
+        {changes}.with_known_names(descriptor), functions <> '{}', capture, fingerprint, {changes}.seal(functions),
         t.oid, array(select attnum from pg_attribute where attrelid = t.oid
             and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
     from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)

@@ -8,7 +8,7 @@ use super::state::Database;
 use crate::capture;
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, fill, schema};
+use crate::store::{Schemas, WithRows, fill, schema};
 
 /// A query for our functions, each with a hash of what it does.
 pub const SEALS: &str = include_str!("seals.sql");
@@ -41,18 +41,10 @@ pub fn inspect_briefly(
     capture::pinned(conn, |conn| read(conn, schemas, resources, false))
 }
 
-#[derive(QueryableByName)]
-struct Json {
-    #[diesel(sql_type = Text)]
-    json: String,
-}
-
-impl Json {
-    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.json).map_err(|error| {
-            Error::Stored(format!("the table of resources is damaged or too new: {error}"))
-        })
-    }
+fn parse<T: DeserializeOwned>(json: String) -> Result<T> {
+    serde_json::from_str(&json).map_err(|error| {
+        Error::Stored(format!("the table of resources is damaged or too new: {error}"))
+    })
 }
 
 fn read(
@@ -64,11 +56,12 @@ fn read(
     let (changes, jobs) = Schemas::installed(conn)?;
     let taken: Vec<String> = diesel::sql_query(
         "select to_json(array(select nspname from pg_catalog.pg_namespace \
-         where nspname::text = any ($1)))::text as json",
+         where nspname::text = any ($1)))::text",
     )
     .bind::<Array<Text>, _>([schemas.changes(), schemas.jobs()].as_slice())
-    .get_result::<Json>(conn)?
-    .parse()?;
+    .rows::<Text>()
+    .get_result(conn)
+    .map(parse)??;
     check_name("schema", schemas.changes(), changes.as_deref(), &taken)?;
     check_name("jobs-schema", schemas.jobs(), jobs.as_deref(), &taken)?;
 
@@ -85,8 +78,9 @@ fn read(
     let database: Database = diesel::sql_query(schemas.render(&query))
         .bind::<Array<Text>, _>(tables)
         .bind::<Bool, _>(in_full)
-        .get_result::<Json>(conn)?
-        .parse()?;
+        .rows::<Text>()
+        .get_result(conn)
+        .map(parse)??;
     let formats = [database.catalog.as_ref().map(|catalog| catalog.format), database.jobs_format];
     formats.into_iter().flatten().try_for_each(schema::check_format)?;
     Ok(database)
@@ -133,8 +127,9 @@ fn evaluate_defaults(
             }
         }
     }
-    let query = format!("select to_json(array[{}]::text[])::text as json", values.join(", "));
-    let values: Vec<String> = diesel::sql_query(query).get_result::<Json>(conn)?.parse()?;
+    let query = format!("select to_json(array[{}]::text[])::text", values.join(", "));
+    let values: Vec<String> =
+        diesel::sql_query(query).rows::<Text>().get_result(conn).map(parse)??;
     for (column, value) in columns.into_iter().zip(values) {
         column.constant = Some(value);
     }

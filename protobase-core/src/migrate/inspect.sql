@@ -75,4 +75,4 @@ select json_build_object(
                 ) c
                 join pg_catalog.pg_attribute a on a.attrelid = relation and a.attnum = c.attnum))
         from tables)
-)::text as json
+)::text

@@ -17,17 +17,22 @@ use diesel::prelude::*;
 pub use drift::{check, drift, watch};
 pub use inspect::inspect;
 pub use plan::{Migration, Plan, plan, resource_sql};
-pub use state::Database;
+pub use state::UniqueKeys;
 
 use crate::error::Result;
 use crate::resource::Descriptor;
 use crate::store::Schemas;
 
-/// Brings the database up to date with exactly these resources, writing no files.
-pub fn install(conn: &mut PgConnection, schemas: &Schemas, resources: &[Descriptor]) -> Result<()> {
+/// Brings the database up to date with these resources, writing no files. See [`plan`] for `lock`.
+pub fn install(
+    conn: &mut PgConnection,
+    schemas: &Schemas,
+    resources: &[Descriptor],
+    lock: Option<&lock::Lock>,
+) -> Result<()> {
     let resources: Vec<_> = resources.iter().collect();
     let database = inspect(conn, schemas, &resources)?;
-    for migration in plan(schemas, &resources, &database, None)?.migrations {
+    for migration in plan(schemas, &resources, &database, lock)?.migrations {
         conn.transaction(|conn| conn.batch_execute(&migration.up))?;
     }
     Ok(())

@@ -64,6 +64,11 @@ pub fn plan(
     }
 
     let scrub = schemas.render("\nselect {changes}.scrub();\n");
+    let unscrubbed: Vec<_> = database
+        .all_stored()
+        .filter_map(|s| Some(format!("{}: {}", s.descriptor.name, drift::unscrubbed(s)?)))
+        .collect();
+    let hides = steps.iter().any(|step| step.hides) || !unscrubbed.is_empty();
     if !steps.is_empty() {
         let tables: BTreeSet<_> = steps.iter().flat_map(|step| step.tables.clone()).collect();
         let tables = Vec::from_iter(tables);
@@ -80,7 +85,6 @@ pub fn plan(
         }
         // Another database may have had the migrations of two branches in another order.
         let in_case = |scrubbed_apart: bool| if scrubbed_apart { "" } else { scrub.as_str() };
-        let hides = steps.iter().any(|step| step.hides);
         plan.migrations.push(Migration {
             name: "protobase_triggers",
             up: script::locked(schemas, &tables, &ups) + in_case(hides),
@@ -95,12 +99,8 @@ pub fn plan(
         plan.differences.extend(step.reasons.iter().map(|why| format!("{}: {why}", step.resource)));
     }
 
-    let unscrubbed: Vec<_> = database
-        .all_stored()
-        .filter_map(|s| Some(format!("{}: {}", s.descriptor.name, drift::unscrubbed(s)?)))
-        .collect();
     // Apart from the triggers, so that writers are not kept waiting while it runs.
-    if steps.iter().any(|step| step.hides) || !unscrubbed.is_empty() {
+    if hides {
         plan.migrations.push(Migration {
             name: "protobase_scrub",
             up: format!("{}{scrub}", script::PREAMBLE),

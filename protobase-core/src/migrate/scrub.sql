@@ -64,7 +64,8 @@ begin
         set old = {changes}.without(o.old, r.columns),
             new = {changes}.without(o.new, r.columns),
             old_digests = {changes}.with_digests(o.old_digests, o.old, r.columns, concat(salt, o.transaction, o.key)),
-            new_digests = {changes}.with_digests(o.new_digests, o.new, r.columns, concat(salt, o.transaction, o.key))
+            new_digests = {changes}.with_digests(coalesce(o.new_digests, case when o.op = 'UPDATE' then o.old_digests end),
+                o.new, r.columns, concat(salt, o.transaction, o.key))
         where o.resource = r.name
             and exists (select from unnest(r.labels) label where strpos(concat(o.old, o.new), label) > 0);
 

@@ -143,7 +143,17 @@ pub fn is_sealed<'a>(functions: impl Iterator<Item = &'a Function>, seal: Option
     seal == Some(&seals.concat())
 }
 
+/// Sets of columns, in each of which no two rows of a table are equal.
+pub type UniqueKeys = Vec<Vec<String>>;
+
 impl Table {
+    /// An inheritance parent has none, since its indexes do not cover its children.
+    pub fn always_unique(&self) -> UniqueKeys {
+        let is_parent = self.kind == 'r' && self.has_children;
+        let holding = self.unique_keys.iter().filter(|key| !key.deferrable && !is_parent);
+        holding.map(|key| key.columns.clone()).collect()
+    }
+
     pub fn column(&self, name: &str) -> Option<&TableColumn> {
         self.columns.iter().find(|found| found.column.name == name)
     }

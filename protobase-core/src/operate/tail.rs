@@ -1,5 +1,5 @@
 use super::{Operator, Position};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::{HistoryEntry, RawChange, RecordKey};
 use crate::log::{Entry, Segment};
 use crate::store::Store;
@@ -41,6 +41,13 @@ impl Tail {
     pub fn poll(&mut self) -> Result<Option<Vec<HistoryEntry<RawChange>>>> {
         let segments = Segment::read_after(&self.store, self.cursor)?;
         let Some(newest) = segments.last() else { return Ok(None) };
+        if segments[0].first > self.cursor + 1 {
+            return Err(Error::Invalid(format!(
+                "the changes {} to {} left the log before they were read: begin again after them",
+                self.cursor + 1,
+                segments[0].first - 1
+            )));
+        }
         let mut wanted = Vec::new();
         for entry in segments.iter().flat_map(Segment::entries) {
             wanted.extend(Some(entry?.1).filter(|entry| self.wants(entry)));

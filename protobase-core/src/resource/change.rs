@@ -12,7 +12,7 @@ pub enum Operation {
     Create,
     /// At least one field changed.
     Update,
-    /// The row is gone, or its soft delete field was set.
+    /// The row was removed or soft deleted.
     Delete,
     /// Its soft delete field was cleared.
     Undelete,
@@ -61,7 +61,7 @@ impl Source {
 pub struct Change<R: Resource> {
     /// What happened.
     pub operation: Operation,
-    /// The record when the transaction started. `None` for a create or a snapshot.
+    /// The record that the transaction's first write replaced. `None` for a create or a snapshot.
     pub before: Option<R::Record>,
     /// The record at commit. `None` when the row is gone.
     pub after: Option<R::Record>,

@@ -88,7 +88,7 @@ pub(crate) const fn width(mut members: &[Member]) -> usize {
 /// A `default = …`, as the macro read it.
 pub enum Fallback {
     EmptyArray,
-    Literal(Literal),
+    Literal { literal: Literal, is_json: bool },
 }
 
 impl Fallback {
@@ -98,13 +98,13 @@ impl Fallback {
         let problem = match self {
             Self::EmptyArray if shape.array => return,
             Self::EmptyArray => "is not an array",
-            Self::Literal(_) if shape.array => "is an array, so its default is `[]`",
-            Self::Literal(literal) => match (shape.class, literal) {
+            Self::Literal { .. } if shape.array => "is an array, so its default is `[]`",
+            Self::Literal { literal, is_json } => match (shape.class, literal) {
                 (Class::Bytes, Literal::Text(text, _)) if text.is_empty() => return,
                 (Class::Bytes, _) => r#"is bytes, so its default is "", for none"#,
                 (Class::Opaque(_), Literal::Text(..)) => return,
                 (Class::Opaque(_), _) => "takes its default as a string, as PostgreSQL prints it",
-                (Class::Json, Literal::Text(text, _)) if starts_like_json(text) => return,
+                (Class::Json, _) if is_json => return,
                 (Class::Json, _) => {
                     r#"is JSON, so its default is a document in a string, such as "{}""#
                 }
@@ -117,6 +117,11 @@ impl Fallback {
                 (Class::Enum(labels), Literal::Text(..)) if labels.is_numbered() => {
                     "is stored as an integer, so its default is the variant's number"
                 }
+                (Class::Integer { .. } | Class::Enum(_), Literal::Number { digits, .. })
+                    if has_point(digits.as_bytes()) =>
+                {
+                    "is an integer, so its default has no decimal point"
+                }
                 (class, _) => {
                     literal.fit(field, class, "");
                     return;
@@ -127,17 +132,11 @@ impl Fallback {
     }
 }
 
-const fn starts_like_json(text: &str) -> bool {
-    matches!(
-        text.as_bytes().trim_ascii(),
-        [b'{', .., b'}']
-            | [b'[', .., b']']
-            | [b'"', .., b'"']
-            | [b'-' | b'0'..=b'9', ..]
-            | b"null"
-            | b"true"
-            | b"false"
-    )
+const fn has_point(mut digits: &[u8]) -> bool {
+    while let [b'-' | b'0'..=b'9', rest @ ..] = digits {
+        digits = rest;
+    }
+    !digits.is_empty()
 }
 
 /// Refuses a soft delete field that can be neither set nor cleared.

@@ -26,7 +26,7 @@ use crate::error::BoxError;
 pub use crate::field::Kind;
 use crate::field::Value;
 
-/// A Diesel model whose changes are captured. Derive it.
+/// A Diesel model whose changes are captured. Only the derive implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a resource",
     note = "add `#[derive(protobase::Resource)]` to the model"

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Integer, Text};
 
-use super::{Store, schema};
+use super::{Store, WithRows, schema};
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
 
@@ -15,29 +15,42 @@ pub struct Catalog {
     /// Raised whenever the catalog changes or stored changes are rewritten.
     pub epoch: i64,
     pub resources: HashMap<String, Descriptor>,
+    /// By resource.
+    pub lineages: HashMap<String, Lineage>,
+}
+
+/// How a resource stands among those that its table has been captured as.
+#[derive(Debug, serde::Deserialize)]
+pub struct Lineage {
+    /// The name of the first.
+    pub origin: String,
+    /// Whether this one has the triggers now.
+    pub captured: bool,
 }
 
 impl Catalog {
     pub fn load(store: &Store) -> Result<Self> {
-        #[derive(QueryableByName)]
-        struct Row {
-            #[diesel(sql_type = Integer)]
-            format: i32,
-            #[diesel(sql_type = BigInt)]
-            epoch: i64,
-            #[diesel(sql_type = Text)]
-            resources: String,
-        }
-        let query = store.sql(
-            "select format, epoch, (select coalesce(jsonb_object_agg(name, descriptor), '{}')::text \
-             from {changes}.resources) as resources from {changes}.protobase_changes",
-        );
-        let row: Row = store.run(|conn| query.get_result(conn))?;
-        schema::check_format(row.format)?;
-        let resources = serde_json::from_str(&row.resources).map_err(|error| {
+        let query = store.sql(include_str!("catalog.sql")).rows::<(Integer, BigInt, Text)>();
+        let (format, epoch, json): (_, _, String) = store.run(|conn| query.get_result(conn))?;
+        schema::check_format(format)?;
+        let (resources, lineages) = serde_json::from_str(&json).map_err(|error| {
             Error::Stored(format!("the table of resources is damaged: {error}"))
         })?;
-        Ok(Self { epoch: row.epoch, resources })
+        Ok(Self { epoch, resources, lineages })
+    }
+
+    /// The first name that the resource's table was captured under.
+    pub fn origin<'a>(&'a self, resource: &'a str) -> &'a str {
+        self.lineages.get(resource).map_or(resource, |lineage| &lineage.origin)
+    }
+
+    /// What captures the resource's table now: the resource itself, unless it was renamed.
+    pub fn current(&self, resource: &str) -> Option<&Descriptor> {
+        let origin = self.origin(resource);
+        let is_heir = |lineage: &Lineage| lineage.captured && lineage.origin == origin;
+        let own = self.lineages.get_key_value(resource).filter(|(_, own)| own.captured);
+        let heir = own.or_else(|| self.lineages.iter().find(|(_, lineage)| is_heir(lineage)));
+        self.resources.get(heir.map_or(resource, |(name, _)| name))
     }
 
     /// The resource that a person named.

@@ -44,20 +44,8 @@ impl CustomizeConnection<PgConnection, r2d2::Error> for NoStatementCache {
     }
 }
 
-/// The same server and options, with another database.
-#[cfg(any(test, feature = "testing"))]
-pub fn with_database(url: &str, name: &str) -> String {
-    let url = url.trim();
-    let Some(host) = host_start(url) else { return format!("{url} dbname={name}") };
-    let path = url[host..].find(['/', '?']).map_or(url.len(), |at| host + at);
-    let options = url[path..].split_once('?').map_or("", |(_, options)| options).split('&');
-    let kept: Vec<_> = options.filter(|o| !o.is_empty() && !o.starts_with("dbname=")).collect();
-    let mark = if kept.is_empty() { "" } else { "?" };
-    format!("{}/{name}{mark}{}", &url[..path], kept.join("&"))
-}
-
 /// Where libpq takes the host to start. `None` for the `key=value` form.
-fn host_start(url: &str) -> Option<usize> {
+pub(crate) fn host_start(url: &str) -> Option<usize> {
     let rest = url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://"))?;
     let user = rest.find(['@', '/']).filter(|&at| rest[at..].starts_with('@'));
     Some(url.len() - rest.len() + user.map_or(0, |at| at + 1))
@@ -95,18 +83,6 @@ fn without_password(url: &str, message: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn changes_only_the_database() {
-        for (url, expected) in [
-            ("postgres://h", "postgres://h/t"),
-            ("postgres://u:p?@h:1/db?sslmode=require", "postgres://u:p?@h:1/t?sslmode=require"),
-            ("postgresql://?host=/run/pg&dbname=db", "postgresql:///t?host=/run/pg"),
-            ("host=h dbname=db\n", "host=h dbname=db dbname=t"),
-        ] {
-            assert_eq!(with_database(url, "t"), expected);
-        }
-    }
 
     #[test]
     fn a_malformed_url_keeps_its_password() {

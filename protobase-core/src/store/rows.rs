@@ -22,9 +22,9 @@ impl<Q, ST> Query for Rows<Q, ST> {
     type SqlType = ST;
 }
 
-impl<Q, ST> QueryId for Rows<Q, ST> {
-    type QueryId = ();
-    const HAS_STATIC_QUERY_ID: bool = false;
+impl<Q: QueryId, ST> QueryId for Rows<Q, ST> {
+    type QueryId = Q::QueryId;
+    const HAS_STATIC_QUERY_ID: bool = Q::HAS_STATIC_QUERY_ID;
 }
 
 impl<Q: QueryFragment<Pg>, ST> QueryFragment<Pg> for Rows<Q, ST> {

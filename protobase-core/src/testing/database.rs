@@ -10,9 +10,9 @@ use diesel_migrations::MigrationHarness;
 use parking_lot::Mutex;
 
 use super::TestServer;
-use crate::migrate;
+use crate::migrate::{self, lock::Lock};
 use crate::resource::{Descriptor, Resource};
-use crate::store::{Pool, Schemas, connect};
+use crate::store::{Pool, Schemas, WithRows, connect};
 
 /// An empty database for one test, dropped with this value.
 ///
@@ -52,7 +52,7 @@ impl TestDatabase {
         // Nobody can be connected to template0, which would make the copy fail.
         let created = conn.batch_execute(&format!("create database {name} template template0"));
         or_fail(created, "create a database for the test");
-        let url = connect::with_database(server_url, &name);
+        let url = with_database(server_url, &name);
         Self {
             server_url: server_url.into(),
             name,
@@ -94,16 +94,11 @@ impl TestDatabase {
     /// The first column of each row of a query, as text. Null is `"NULL"`.
     #[track_caller]
     pub fn column(&self, query: &str) -> Vec<String> {
-        #[derive(QueryableByName)]
-        struct Row {
-            #[diesel(sql_type = Nullable<Text>)]
-            value: Option<String>,
-        }
         let query = query.trim_end().trim_end_matches(';');
         let as_text = format!("with rows (value) as ({query}\n) select value::text from rows");
-        let rows = diesel::sql_query(as_text).load::<Row>(&mut self.connect());
-        let rows = or_fail(rows, format_args!("run `{query}`"));
-        rows.into_iter().map(|row| row.value.unwrap_or_else(|| "NULL".into())).collect()
+        let rows = diesel::sql_query(as_text).rows::<Nullable<Text>>().load(&mut self.connect());
+        let rows: Vec<Option<String>> = or_fail(rows, format_args!("run `{query}`"));
+        rows.into_iter().map(|row| row.unwrap_or_else(|| "NULL".into())).collect()
     }
 
     /// The one value that a query gives, as text. Null is `"NULL"`.
@@ -125,9 +120,12 @@ impl TestDatabase {
     #[track_caller]
     pub fn install<R: Resource>(&self) -> &Self {
         let mut installed = self.installed.lock();
+        // Only what earlier calls installed may be replaced, and not what `migrate` did.
+        let lock = Lock::of(&Schemas::default(), &Vec::from_iter(&*installed));
         installed.retain(|earlier| earlier.name != R::descriptor().name);
         installed.push(R::descriptor().clone());
-        let outcome = migrate::install(&mut self.connect(), &Schemas::default(), &installed);
+        let outcome =
+            migrate::install(&mut self.connect(), &Schemas::default(), &installed, Some(&lock));
         or_fail(outcome, format_args!("install `{}`", R::descriptor().model));
         self
     }
@@ -155,5 +153,33 @@ pub(super) fn or_fail<T>(result: Result<T, impl Display>, what: impl Display) ->
     match result {
         Ok(value) => value,
         Err(error) => panic!("cannot {what}: {error}"),
+    }
+}
+
+/// The same server and options, with another database.
+fn with_database(url: &str, name: &str) -> String {
+    let url = url.trim();
+    let Some(host) = connect::host_start(url) else { return format!("{url} dbname={name}") };
+    let path = url[host..].find(['/', '?']).map_or(url.len(), |at| host + at);
+    let options = url[path..].split_once('?').map_or("", |(_, options)| options).split('&');
+    let kept: Vec<_> = options.filter(|o| !o.is_empty() && !o.starts_with("dbname=")).collect();
+    let mark = if kept.is_empty() { "" } else { "?" };
+    format!("{}/{name}{mark}{}", &url[..path], kept.join("&"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_database;
+
+    #[test]
+    fn changes_only_the_database() {
+        for (url, expected) in [
+            ("postgres://h", "postgres://h/t"),
+            ("postgres://u:p?@h:1/db?sslmode=require", "postgres://u:p?@h:1/t?sslmode=require"),
+            ("postgresql://?host=/run/pg&dbname=db", "postgresql:///t?host=/run/pg"),
+            ("host=h dbname=db\n", "host=h dbname=db dbname=t"),
+        ] {
+            assert_eq!(with_database(url, "t"), expected);
+        }
     }
 }

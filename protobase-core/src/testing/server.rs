@@ -78,6 +78,7 @@ impl TestServer {
     }
 
     /// The directory of its socket: the `host` for other clients.
+    #[doc(hidden)]
     pub fn socket_directory(&self) -> &Path {
         &self.directory
     }

@@ -13,10 +13,11 @@ use crate::store::{Schemas, Store};
 #[test]
 fn only_a_committed_write_wakes_the_worker() {
     let database = TestDatabase::new();
-    crate::migrate::install(&mut database.connect(), &Schemas::default(), &[]).unwrap();
+    crate::migrate::install(&mut database.connect(), &Schemas::default(), &[], None).unwrap();
     database.execute("create table t ()");
     let (store, committed) = (Store::open(database.pool()).unwrap(), Signal::default());
-    let context = DbContext::new(store, committed.clone(), &[], ListenerSetup::default()).unwrap();
+    let context =
+        DbContext::new(store, committed.clone(), vec![], vec![], ListenerSetup::default()).unwrap();
     let woken = || committed.wait(Duration::ZERO);
     let write = || diesel::sql_query("insert into t default values");
     let read = |db: &mut Db| diesel::sql_query("select from t").execute(db);

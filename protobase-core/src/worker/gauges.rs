@@ -9,8 +9,7 @@ pub(super) fn update(parts: &Parts) -> Result<bool> {
     if served.is_empty() {
         return Ok(false);
     }
-    // Counting a long outbox would take time from draining it.
-    let status = Operator { store: parts.runtime.store.clone() }.figures(false)?;
+    let status = Operator { store: parts.runtime.store.clone() }.status_of_subscriptions()?;
     for subscription in status.subscriptions.iter().filter(|it| served.contains(&it.name)) {
         let set = |gauge, value: f64| {
             metrics::gauge!(gauge, "subscription" => subscription.name.clone()).set(value)

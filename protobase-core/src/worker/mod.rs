@@ -146,11 +146,12 @@ impl Worker {
                     .into(),
             ));
         }
+        let parts = Arc::new(Parts::new(plan.clone()));
+        parts.own_lease.ensure(&parts)?;
+        // After the lease that vouches for them, or another build would put its own rules back.
         for schedule in &plan.schedules {
             schedule.register(store, &plan.clock, true)?;
         }
-        let parts = Arc::new(Parts::new(plan));
-        parts.own_lease.ensure(&parts)?;
         let heartbeats = parts.runtime.store.pool().get()?;
 
         let mut worker = Self {

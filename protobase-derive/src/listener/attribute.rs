@@ -4,15 +4,13 @@ use syn::parse::ParseStream;
 use syn::{Attribute, Error, Expr, Ident, LitBool, LitStr, Result, Token, Type};
 
 use super::grammar::{self, Action, Phase};
-use crate::suggest;
-
-const OPTIONS: [&str; 3] = ["priority", "blocking", "once"];
+use crate::attributes::Setting;
 
 pub struct On {
     pub pattern: Pattern,
     pub priority: Option<Expr>,
     pub blocking: Option<bool>,
-    pub once: bool,
+    pub once: Option<bool>,
 }
 
 pub enum Pattern {
@@ -33,44 +31,33 @@ impl On {
         }
         attribute.parse_args_with(|input: ParseStream| {
             let pattern = Pattern::parse(input)?;
-            let mut on = Self { pattern, priority: None, blocking: None, once: false };
+            let mut on = Self { pattern, priority: None, blocking: None, once: None };
             while !input.is_empty() {
                 input.parse::<Token![,]>()?;
                 if !input.is_empty() {
-                    on.parse_option(input)?;
+                    on.set(&input.parse()?)?;
                 }
             }
             Ok(on)
         })
     }
 
-    fn parse_option(&mut self, input: ParseStream) -> Result<()> {
-        let option: Ident = input.parse()?;
-        match option.to_string().as_str() {
-            "priority" => {
-                input.parse::<Token![=]>()?;
-                self.priority = Some(input.parse()?);
-            }
-            "blocking" => self.blocking = Some(flag(input)?),
-            "once" => self.once = flag(input)?,
-            unknown => {
-                let message = format!("unknown option `{unknown}`: {}", remedy(unknown, &OPTIONS));
-                return Err(Error::new(option.span(), message));
-            }
+    fn set(&mut self, option: &Setting) -> Result<()> {
+        let switch = || match option.is_flag() {
+            true => Ok(true),
+            false => option.value(&format!("{} = true", option.key)).map(|on: LitBool| on.value),
+        };
+        match option.name().as_str() {
+            "priority" => option.once(&mut self.priority, option.value("priority = 10"))?,
+            "blocking" => option.once(&mut self.blocking, switch())?,
+            "once" => option.once(&mut self.once, switch())?,
+            _ => return Err(option.unknown("option", &["priority", "blocking", "once"])),
         }
         let is_before = matches!(self.pattern, Pattern::Named { phase: Phase::Before, .. });
         if is_before && self.blocking == Some(false) {
-            return Err(Error::new(option.span(), grammar::BEFORE_ALWAYS_BLOCKS));
+            return Err(Error::new(option.key.span(), grammar::BEFORE_ALWAYS_BLOCKS));
         }
         Ok(())
-    }
-}
-
-/// Nothing, `= true` or `= false`.
-fn flag(input: ParseStream) -> Result<bool> {
-    match input.parse::<Option<Token![=]>>()? {
-        Some(_) => Ok(input.parse::<LitBool>()?.value),
-        None => Ok(true),
     }
 }
 
@@ -81,15 +68,11 @@ impl Pattern {
         }
         let literal: LitStr = input.parse()?;
         let (text, span) = (literal.value(), literal.span());
-        let parts = grammar::parse(&text, remedy).map_err(|message| Error::new(span, message))?;
+        let parts = grammar::parse(&text).map_err(|message| Error::new(span, message))?;
         let model = parts.model.map(|name| {
             let not_a_name = |_| Error::new(span, format!("{name:?} is not the name of a model"));
             LitStr::new(name, span).parse().map_err(not_a_name)
         });
         Ok(Self::Named { phase: parts.phase, model: model.transpose()?, action: parts.action })
     }
-}
-
-fn remedy(unknown: &str, known: &[&'static str]) -> String {
-    suggest::remedy(unknown, known.iter().copied())
 }

@@ -43,7 +43,7 @@ pub fn listener(on: &On, method: &ImplItemFn) -> Result<TokenStream> {
     let pattern = pattern(&on.pattern);
     let priority = on.priority.iter();
     let blocking = on.blocking.iter();
-    let once = on.once.then(|| quote!(.once()));
+    let once = (on.once == Some(true)).then(|| quote!(.once()));
     let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     Ok(quote! {
         #(#conditions)*
@@ -77,7 +77,7 @@ fn check_signature(signature: &Signature) -> Result<&PatType> {
         (Some(context), None) => Ok(context),
         _ => Err(Error::new_spanned(
             &signature.ident,
-            "a listener takes one context, as in `fn log(&self, ctx: &mut Context)`",
+            "a listener takes one context, as in `fn log(&self, ctx: &mut AnyContext)`",
         )),
     }
 }

@@ -1,5 +1,5 @@
 // The grammar of listeners' patterns. `#[on]` uses it at compile time, and the library gets this
-// same text through `listener_grammar!`, so it may depend on nothing.
+// same text through `listener_grammar!`, so it may depend only on `suggest`.
 
 /// When an event happens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,11 +69,8 @@ pub(crate) struct Parts<'a> {
     pub action: Option<Action>,
 }
 
-/// Says what to write in place of an unknown word, given the known ones.
-pub(crate) type Remedy = fn(&str, &[&'static str]) -> String;
-
 /// Reads `phase[.Model][.action]`, where `*` stands for a part that is left out.
-pub(crate) fn parse(pattern: &str, remedy: Remedy) -> Result<Parts<'_>, String> {
+pub(crate) fn parse(pattern: &str) -> Result<Parts<'_>, String> {
     let segments: Vec<&str> = pattern.splitn(4, '.').map(str::trim).collect();
     let (phase, model, action) = match segments[..] {
         _ if segments.contains(&"") => return Err(misshapen(pattern)),
@@ -83,24 +80,19 @@ pub(crate) fn parse(pattern: &str, remedy: Remedy) -> Result<Parts<'_>, String> 
         [phase, model, action] => (phase, model, action),
         _ => return Err(misshapen(pattern)),
     };
-    let phase = look_up(phase, "phase", PHASES, remedy)?;
+    let phase = look_up(phase, "phase", PHASES)?;
     let action = match (phase, action) {
         (_, "*") => None,
-        (Phase::Entity, verb) => Some(look_up(verb, "verb", VERBS, remedy)?),
-        (_, operation) => Some(look_up(operation, "operation", OPERATIONS, remedy)?),
+        (Phase::Entity, verb) => Some(look_up(verb, "verb", VERBS)?),
+        (_, operation) => Some(look_up(operation, "operation", OPERATIONS)?),
     };
     Ok(Parts { phase, model: Some(model).filter(|model| *model != "*"), action })
 }
 
-fn look_up<T: Copy>(
-    word: &str,
-    kind: &str,
-    known: &[(&'static str, T)],
-    remedy: Remedy,
-) -> Result<T, String> {
+fn look_up<T: Copy>(word: &str, kind: &str, known: &[(&'static str, T)]) -> Result<T, String> {
     known.iter().find(|(name, _)| *name == word).map(|(_, value)| *value).ok_or_else(|| {
-        let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
-        format!("unknown {kind} `{}`: {}", word.escape_debug(), remedy(word, &names))
+        let remedy = crate::suggest::remedy(word, known.iter().map(|(name, _)| *name));
+        format!("unknown {kind} `{}`: {remedy}", word.escape_debug())
     })
 }
 

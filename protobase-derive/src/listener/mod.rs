@@ -43,8 +43,3 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let errors = errors.into_iter().map(Error::into_compile_error);
     quote!(#block #implementation #(#errors)*)
 }
-
-/// The grammar's own source, for the library to check patterns at run time.
-pub fn grammar_source() -> TokenStream {
-    include_str!("grammar.rs").parse().expect("this crate compiled it")
-}

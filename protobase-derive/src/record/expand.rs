@@ -168,7 +168,11 @@ impl Record<'_> {
 
 fn fallback(literal: Option<&Literal>) -> TokenStream {
     match literal {
-        Some(literal) => quote!(::protobase::__private::Fallback::Literal(#literal)),
+        Some(literal) => {
+            let is_json = matches!(literal, Literal::Text(text)
+                if serde_json::from_str::<&serde_json::value::RawValue>(text).is_ok());
+            quote!(::protobase::__private::Fallback::Literal { literal: #literal, is_json: #is_json })
+        }
         None => quote!(::protobase::__private::Fallback::EmptyArray),
     }
 }

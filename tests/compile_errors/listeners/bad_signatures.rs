@@ -6,16 +6,16 @@ struct Accounts;
 #[protobase::listener]
 impl Accounts {
     #[on("after")]
-    async fn asynchronous(&self, _: &mut Context<'_>) {}
+    async fn asynchronous(&self, _: &mut AnyContext<'_>) {}
 
     #[on("after")]
-    fn exclusive(&mut self, _: &mut Context) {}
+    fn exclusive(&mut self, _: &mut AnyContext) {}
 
     #[on("after")]
     fn no_context(&self) {}
 
     #[on("after")]
-    fn answers(&self, _: &mut Context) -> bool {
+    fn answers(&self, _: &mut AnyContext) -> bool {
         true
     }
 }

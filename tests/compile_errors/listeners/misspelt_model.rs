@@ -9,7 +9,7 @@ impl Accounts {
     fn exact(&self, _: &mut After<User, Create>) {}
 
     #[on("entity.Usr")]
-    fn wildcard(&self, _: &mut Context) {}
+    fn wildcard(&self, _: &mut AnyContext) {}
 }
 
 fn main() {

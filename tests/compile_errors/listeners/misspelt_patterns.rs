@@ -15,7 +15,7 @@ impl Accounts {
     fn verb(&self, _: &mut Updated<User>) {}
 
     #[on("after.User.create.now")]
-    fn shape(&self, _: &mut Context) {}
+    fn shape(&self, _: &mut AnyContext) {}
 }
 
 fn main() {

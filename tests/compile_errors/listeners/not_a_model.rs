@@ -6,7 +6,7 @@ struct Accounts;
 #[protobase::listener]
 impl Accounts {
     #[on("after.Accounts")]
-    fn log(&self, _: &mut Context) {}
+    fn log(&self, _: &mut AnyContext) {}
 }
 
 fn main() {

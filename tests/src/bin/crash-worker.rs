@@ -42,11 +42,10 @@ fn main() -> Result<(), BoxError> {
         }
         Ok::<(), BoxError>(())
     });
-    let retry = Retry::exponential(
-        attempts.parse()?,
-        Duration::from_millis(10),
-        Duration::from_millis(200),
-    );
+    let quickly = |attempts| {
+        Retry::exponential(attempts, Duration::from_millis(10), Duration::from_millis(200))
+    };
+    let retry = quickly(attempts.parse()?);
     let all = |name| Subscription::<Event<Item>>::all(name).retry(retry.clone());
 
     let noted = note.clone();
@@ -54,7 +53,8 @@ fn main() -> Result<(), BoxError> {
         let (id, n) = items::state(event);
         noted(&event.record().shop, format!("{id} {n} {}\n", event.id()))
     });
-    let ledger = all("ledger").run_in_transaction(|event, conn, _| {
+    // A crash counts against whatever runs beside its culprit too.
+    let ledger = all("ledger").retry(quickly(100_000)).run_in_transaction(|event, conn, _| {
         let (id, n) = items::state(event);
         let insert = diesel::sql_query("insert into ledger (id, n, event) values ($1, $2, $3)");
         insert

@@ -132,7 +132,7 @@ fn the_schemas_can_have_other_names_but_keep_them() {
     let db = TestDatabase::new();
     db.execute(&format!("{ITEMS}; create schema changes"));
     let install = |schemas| {
-        private::install(&mut db.connect(), &schemas, &[item()]).map_err(|e| e.to_string())
+        private::install(&mut db.connect(), &schemas, &[item()], None).map_err(|e| e.to_string())
     };
     assert!(install(Schemas::default()).unwrap_err().contains("is not Protobase's"));
     install(Schemas::new("user", "order").unwrap()).unwrap();
@@ -161,14 +161,14 @@ fn another_projects_resources_are_left_alone() {
 }
 
 #[test]
-fn checking_takes_as_many_queries_for_fifty_resources_as_for_one() {
+fn checking_takes_as_many_queries_for_200_resources_as_for_one() {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use diesel::connection::{Connection, InstrumentationEvent};
     let tables: String =
-        (0..50).map(|n| format!("create table t{n} (id int primary key);")).collect();
-    let resources: Vec<_> = (0..50).map(|n| resource(&format!("t{n}"), &["id"])).collect();
+        (0..200).map(|n| format!("create table t{n} (id int primary key);")).collect();
+    let resources: Vec<_> = (0..200).map(|n| resource(&format!("t{n}"), &["id"])).collect();
     let rig = Rig::new(Form::Statements, &tables, &resources);
     let queries = |resources: &[Descriptor]| {
         let (mut conn, count) = (rig.connect(), Arc::new(AtomicUsize::new(0)));

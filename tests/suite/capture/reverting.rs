@@ -68,3 +68,21 @@ fn the_way_down_scrubs_once_the_table_is_free_again() {
     rig.revert(&migrations[..1]);
     assert!(!rig.holds("PLANTED"));
 }
+
+#[test]
+fn a_migration_from_a_database_that_never_saw_the_rename_scrubs_it_too() {
+    let original = [resource("t", &["id", "mail"])];
+    let [here, elsewhere] = [(); 2].map(|()| Rig::new(Form::Statements, TABLE, &original));
+    here.execute("alter table t rename mail to address");
+    let mut renamed = resource("t", &["id", "address"]);
+    renamed.fields[1].was = vec!["mail".into()];
+    let migrations = here.migrate(&[renamed]);
+    here.store("insert into t values (1, 'PLANTED')");
+    here.revert(&migrations);
+    here.execute("alter table t rename address to mail");
+
+    let hidden = [resource("t", &["id", "!mail"])];
+    elsewhere.migrate(&hidden).iter().for_each(|migration| here.execute(&migration.up));
+    assert!(!here.holds("PLANTED"));
+    assert_eq!(here.plan(&hidden).differences, [""; 0]);
+}

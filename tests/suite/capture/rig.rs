@@ -96,7 +96,7 @@ impl Rig {
     }
 
     pub fn install(&self, resources: &[Descriptor]) -> protobase::Result<()> {
-        private::install(&mut self.connect(), &Schemas::default(), &self.in_form(resources))
+        private::install(&mut self.connect(), &Schemas::default(), &self.in_form(resources), None)
     }
 
     pub fn plan(&self, resources: &[Descriptor]) -> Plan {

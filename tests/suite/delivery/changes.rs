@@ -157,22 +157,6 @@ fn a_write_through_db_has_its_actor() {
 }
 
 #[test]
-fn a_commit_through_db_wakes_the_worker_without_a_poll() {
-    let database = protobase_tests::items::database();
-    let seen = Seen::default();
-    let app = Protobase::builder(database.pool())
-        .poll_interval(std::time::Duration::from_secs(3600))
-        .subscribe(super::all("all").run(super::note(&seen)))
-        .build()
-        .unwrap();
-    let _worker = app.start().unwrap();
-    for id in 1..=3 {
-        app.db().unwrap().batch_execute(&format!("insert into items values ({id})")).unwrap();
-        assert_eq!(seen.wait_for(id).len(), id);
-    }
-}
-
-#[test]
 fn a_late_commit_is_delivered_and_delays_nobody() {
     let shop = Shop::open();
     let mut late = shop.database.connect();

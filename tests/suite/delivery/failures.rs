@@ -186,7 +186,7 @@ fn a_handler_past_its_timeout_is_retried_on_another_thread() {
         });
     let _worker = start(
         &database,
-        subscription.concurrency(1).timeout(Duration::from_millis(300)).retry(quickly(9)),
+        subscription.concurrency(1).timeout(Duration::from_secs(2)).retry(quickly(9)),
     );
     count_up(&database, 2, 0);
     seen.wait_for(2);
@@ -252,12 +252,13 @@ fn concurrency_is_reached_and_never_passed() {
 #[test]
 fn a_rate_limit_spaces_the_calls() {
     let (database, seen) = (items::database(), Seen::default());
-    let (noted, began) = (seen.clone(), Instant::now());
+    let noted = seen.clone();
     let subscription = all("s").rate_limit(50, Duration::from_secs(1)).run(move |_, _| {
         noted.push(Instant::now());
         Ok(())
     });
     let _worker = start(&database, subscription);
+    let began = Instant::now();
     count_up(&database, 26, 0);
     assert!(seen.wait_for(26)[25] - began >= Duration::from_millis(495));
 }

@@ -2,6 +2,7 @@ mod changes;
 mod failures;
 mod large;
 mod observing;
+mod renames;
 mod selecting;
 mod startup;
 mod transactional;

@@ -41,8 +41,8 @@ fn metrics_and_logs_tell_of_deliveries_failures_and_backlog() {
     eventually("the gauges are set", || {
         read_metrics("observed", &mut totals);
         totals.get("protobase_dead_letters") == Some(&1.0)
+            && totals.get("protobase_deliveries_total") == Some(&4.0)
     });
-    assert_eq!(totals["protobase_deliveries_total"], 4.0);
     assert_eq!(totals["protobase_delivery_failures_total"], 1.0);
     assert!(totals["protobase_backlog"] >= 1.0 && totals["protobase_oldest_pending_seconds"] > 0.0);
 

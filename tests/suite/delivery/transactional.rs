@@ -50,8 +50,9 @@ fn a_commit_that_fails_blames_only_its_event() {
     count_up(&database, 3, 0);
     let subscription =
         all("s").retry(quickly(2)).run_in_transaction(|event, conn, _| Ok(book(event, conn)?));
-    let _worker = start(&database, subscription);
+    let worker = start(&database, subscription);
     eventually("one is a dead letter", || job_states(&database) == ["dead"]);
+    settle(&worker);
     assert_eq!(ledger(&database), ["0", "9", "0"]);
     assert!(database.value("select last_error from jobs.jobs").contains("duplicate key"));
 }

@@ -129,11 +129,14 @@ fn a_pool_of_two_works_and_one_of_one_says_what_is_needed() {
 
 #[test]
 fn serializable_by_default_works() {
-    let (database, seen) = (items::database(), Seen::default());
-    database.execute(&format!(
+    let (database, seen) = (TestDatabase::new(), Seen::default());
+    // From outside, since PgBouncer would keep a connection that is older than the setting.
+    TestDatabase::new().execute(&format!(
         "alter database {} set default_transaction_isolation = serializable",
         database.name()
     ));
+    database.execute(items::CREATE_SQL);
+    database.install::<Item>();
     let note = note(&seen);
     let subscription = all("s").retry(quickly(9));
     let subscription =

@@ -29,7 +29,7 @@ impl<Label: std::fmt::Display> Accounts<Label> {
 
     #[on("before.User", priority = 5 + 5)]
     #[on("entity.created", blocking = false)]
-    fn log(&self, ctx: &mut Context) {
+    fn log(&self, ctx: &mut AnyContext) {
         self.note(&ctx.name());
     }
 
@@ -40,7 +40,7 @@ impl<Label: std::fmt::Display> Accounts<Label> {
 
     #[cfg(any())]
     #[on("after")]
-    fn compiled_out(&self, _: &mut Context) {}
+    fn compiled_out(&self, _: &mut AnyContext) {}
 
     fn note(&self, what: &str) {
         self.heard.push(format!("{} {what}", self.label));

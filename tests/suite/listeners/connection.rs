@@ -150,6 +150,20 @@ fn a_panic_rolls_the_transaction_back() {
 }
 
 #[test]
+fn a_panic_in_a_lent_connections_own_transaction_leaves_none_open() {
+    let (database, app) = app(|app| app);
+    let mut db = alice(&app);
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        db.with_connection(|conn| {
+            conn.transaction::<(), Error, _>(|conn| panic!("after {:?}", insert("a", conn)))
+        })
+    }));
+    assert!(outcome.is_err());
+    insert("b", &mut db).unwrap();
+    assert_eq!(emails(&database), ["b"]);
+}
+
+#[test]
 fn save_changes_works() {
     let (_database, app) = app(|app| app);
     let mut db = alice(&app);

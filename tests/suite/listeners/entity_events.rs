@@ -1,6 +1,6 @@
 use super::fixture::*;
 
-fn describe(ctx: &mut Context) -> String {
+fn describe(ctx: &mut AnyContext) -> String {
     let show = |user: Option<&User>| match user {
         Some(user) => format!("{}:{}:{}", user.id, user.email, user.logins),
         None => "-".into(),

@@ -84,7 +84,7 @@ pub fn named(name: &str) -> UserPatch {
 
 pub fn database() -> TestDatabase {
     let database = TestDatabase::new();
-    install(&mut database.connect(), &Schemas::default(), &[]).unwrap();
+    install(&mut database.connect(), &Schemas::default(), &[], None).unwrap();
     database.execute(include_str!("tables.sql"));
     database
 }

@@ -93,6 +93,17 @@ fn an_operation_on_one_row_refuses_none_and_several() {
 }
 
 #[test]
+fn a_key_that_only_the_schema_claims_is_not_trusted() {
+    let database = database();
+    database.execute("alter table notes drop constraint notes_pkey");
+    database.execute("insert into notes values (1, 1), (1, 2)");
+    let mut db = builder(&database).build().unwrap().db().unwrap();
+    let error = db.delete::<Note>(notes::table.find(1)).unwrap_err();
+    assert!(error.to_string().contains("several match"), "{error}");
+    assert_eq!(database.value("select count(*) from notes"), "2");
+}
+
+#[test]
 fn delete_returns_the_row_or_the_count() {
     let (database, _app, mut db) = three_users();
     assert_eq!(db.delete::<User>(users::table.filter(users::logins.eq(5))).unwrap().email, "c");

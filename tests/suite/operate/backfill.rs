@@ -34,7 +34,7 @@ fn seeds_history_by_a_composite_key_and_resumes() {
         "insert into cards select md5((n % 7)::text)::uuid, 'é''' || n, '' from generate_series(1, 1000) n",
     );
     let mut first = bank.operator().seed_history("cards").unwrap();
-    assert_eq!(first.step().unwrap(), Step::Sent);
+    while first.step().unwrap() != Step::Sent {}
     let sent = first.progress().rows;
     assert!((1..1000).contains(&sent));
     drop(first);

@@ -27,3 +27,15 @@ fn follows_everything_a_resource_or_a_record() {
     assert_eq!(drain(&mut one), ["accounts delete"]);
     assert_eq!(drain(&mut all), [""; 0]);
 }
+
+#[test]
+fn says_so_when_changes_were_pruned_before_it_read_them() {
+    let bank = Bank::open();
+    let (worker, mut tail) = (bank.worker(), bank.operator().tail(Position::End).unwrap());
+    for id in [1, 2] {
+        bank.execute(&format!("insert into accounts (id) values ({id})"));
+        worker.run_until_idle();
+    }
+    bank.execute("delete from changes.log where last = 1");
+    assert!(tail.poll().unwrap_err().to_string().contains("1 to 1 left the log"));
+}

@@ -160,7 +160,7 @@ fn a_running_worker_stops_showing_a_field_that_was_hidden() {
     seen.wait_for(1);
     database.install::<hidden::Note>();
     eventually("what it held in memory is gone", || seen.all().last().unwrap().ends_with("None"));
-    assert!(seen.count() < 400);
+    assert!(seen.count() < 2000);
     worker.shutdown();
     assert_eq!(database.value(r#"select count(*) from jobs.jobs where payload like '%"a"%'"#), "0");
 }

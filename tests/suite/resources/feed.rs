@@ -19,6 +19,7 @@ impl<R: Resource> Feed<R> {
             &mut database.connect(),
             &Default::default(),
             &[R::descriptor().clone()],
+            None,
         )
         .unwrap();
         let seen = Seen::default();

@@ -70,3 +70,15 @@ fn a_killed_test_leaves_nothing() {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+#[test]
+fn installing_a_resource_leaves_those_of_the_migrations_alone() {
+    use protobase_tests::items::{self, Item};
+    let database = TestDatabase::new();
+    let shop = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/shop/migrations");
+    database.migrate(diesel_migrations::FileBasedMigrations::from_path(shop).unwrap());
+    database.execute(items::CREATE_SQL);
+    database.install::<Item>();
+    let captured = database.column("select name from changes.resources where captured order by 1");
+    assert_eq!(captured, ["items", "orders"]);
+}

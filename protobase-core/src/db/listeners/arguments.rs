@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use super::operation::{CreateMany, WithDraft, WithFilter, WithPatch};
+use crate::bus::Action;
 use crate::db::model::{Condition, Model, Predicate};
 use crate::error::{Error, Result};
-use crate::listen::Action;
 
 /// The arguments of any operation on `M`, as a wildcard listener gets them.
 ///
@@ -66,7 +66,10 @@ fn opaque<M: Model>(action: Action, wanted: &str) -> Error {
 }
 
 /// The arguments of operation `Op` on `M`, as an exact listener gets them. See [`Arguments`].
-pub struct Data<'a, M: Model, Op>(pub(super) &'a mut Arguments<M>, pub(super) PhantomData<Op>);
+pub struct Data<'a, M: Model, Op>(
+    pub(in crate::db) &'a mut Arguments<M>,
+    pub(super) PhantomData<Op>,
+);
 
 const PRESENT: &str = "an operation's type says which arguments it has";
 

@@ -2,11 +2,10 @@
 //! statement on `db` can use the others.
 
 use super::arguments::Data;
-use super::operation::{DbOperation, WithTarget};
+use super::operation::DbOperation;
 use crate::db::Db;
-use crate::db::model::{Model, Writable};
+use crate::db::model::Model;
 use crate::db::sql::Fragment;
-use crate::error::Result;
 
 /// The context of `before.{M}.{Op}`.
 #[non_exhaustive]
@@ -15,14 +14,7 @@ pub struct Before<'a, M: Model, Op> {
     pub db: &'a mut Db,
     /// The arguments, which the listener may change.
     pub data: Data<'a, M, Op>,
-    pub(super) target: Fragment<'a>,
-}
-
-impl<M: Writable, Op: WithTarget> Before<'_, M, Op> {
-    /// Reads the rows that the target matches now, and locks them until the transaction ends.
-    pub fn rows(&mut self) -> Result<Vec<M>> {
-        self.db.lock_target(self.target, &self.data.0.condition)
-    }
+    pub(in crate::db) target: Fragment<'a>,
 }
 
 /// The context of `after.{M}.{Op}`.

@@ -4,10 +4,10 @@ use std::any::{Any, TypeId};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use crate::bus::{Registration, Topic};
 use crate::db::Db;
 use crate::db::sql::Fragment;
 use crate::error::{BoxError, Error, Result, panic_message};
-use crate::listen::{Registration, Topic};
 
 /// How long a chain of listeners may get, each set off by the one before.
 const MAX_DEPTH: u32 = 16;

@@ -3,8 +3,8 @@ use std::sync::atomic::AtomicBool;
 
 use super::firing::Handler;
 use super::patterns::{ContextKind, ContextOf, Pattern, Wanted};
+use crate::bus::{BEFORE_ALWAYS_BLOCKS, ListenerHandle, Phase, Registration, Selector};
 use crate::error::{BoxError, Error, Result};
-use crate::listen::{BEFORE_ALWAYS_BLOCKS, ListenerHandle, Phase, Registration, Selector};
 use crate::resource::Descriptor;
 
 /// A closure, its pattern and its options, for [`Builder::listen`](crate::Builder::listen).

@@ -15,4 +15,4 @@ pub use listener::{IntoListeners, Listener, ListenerOutput};
 pub use patterns::{
     ContextKind, ContextOf, On, Pattern, after, before, created, custom, deleted, updated, wildcard,
 };
-pub use wildcard::Context;
+pub use wildcard::AnyContext;

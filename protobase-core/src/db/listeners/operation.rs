@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::listen::Action;
+use crate::bus::Action;
 
 mod sealed {
     pub trait Sealed {}

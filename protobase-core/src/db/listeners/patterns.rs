@@ -7,10 +7,10 @@ use super::arguments::Data;
 use super::contexts::{After, Before, Created, Custom, Deleted, Updated};
 use super::firing::Payload;
 use super::operation::DbOperation;
-use super::wildcard::Context;
+use super::wildcard::AnyContext;
+use crate::bus::{Action, Phase, Selector, Topic};
 use crate::db::Db;
 use crate::db::model::Model;
-use crate::listen::{Action, Phase, Selector, Topic};
 use crate::resource::Descriptor;
 
 /// What a listener listens to: a string such as `"after.Order"`, or a typed pattern from
@@ -44,7 +44,7 @@ pub trait ContextKind: 'static {
 }
 
 impl<S: AsRef<str>> Pattern for S {
-    type Context = Context<'static>;
+    type Context = AnyContext<'static>;
 
     fn wanted(self) -> Wanted {
         Wanted::Text(self.as_ref().into())
@@ -115,21 +115,21 @@ impl Wildcard {
 }
 
 impl Pattern for Wildcard {
-    type Context = Context<'static>;
+    type Context = AnyContext<'static>;
 
     fn wanted(self) -> Wanted {
         Wanted::Selector(Selector::Model { phase: self.0, model: self.1, action: self.2 })
     }
 }
 
-impl ContextKind for Context<'static> {
-    type At<'a> = Context<'a>;
+impl ContextKind for AnyContext<'static> {
+    type At<'a> = AnyContext<'a>;
 
     fn with<T>(db: &mut Db, of: Payload<'_>, f: impl Fn(&mut Self::At<'_>) -> T) -> Option<T> {
         let Payload { topic: Topic::Model(name), arguments, result, before, after, .. } = of else {
             return None;
         };
-        Some(f(&mut Context { db, name, arguments, result, before, after }))
+        Some(f(&mut AnyContext { db, name, arguments, result, before, after }))
     }
 }
 

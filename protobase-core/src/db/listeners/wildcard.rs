@@ -1,14 +1,14 @@
 use std::any::Any;
 
 use super::arguments::Arguments;
+use crate::bus::{Action, Name, Phase};
 use crate::db::Db;
 use crate::db::model::Model;
-use crate::listen::{Action, Name, Phase};
 
 /// The context of a wildcard, and of any pattern that is given to `on` as a string.
 ///
 /// It tells which event this is, and hands out the typed values to whoever names their type.
-pub struct Context<'a> {
+pub struct AnyContext<'a> {
     /// A connection with the caller's actor: the caller's own if the listener blocks.
     pub db: &'a mut Db,
     pub(super) name: Name,
@@ -18,7 +18,7 @@ pub struct Context<'a> {
     pub(super) after: Option<&'a dyn Any>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> AnyContext<'a> {
     /// The event's full name, such as `after.Order.findMany`.
     pub fn name(&self) -> String {
         self.name.to_string()
@@ -65,8 +65,8 @@ impl<'a> Context<'a> {
     }
 }
 
-impl std::fmt::Debug for Context<'_> {
+impl std::fmt::Debug for AnyContext<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Context").field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("AnyContext").field("name", &self.name()).finish_non_exhaustive()
     }
 }

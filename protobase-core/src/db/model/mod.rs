@@ -23,7 +23,7 @@ pub use queries::{Aggregation, Find, Read};
 use super::sql::{self, Row};
 use crate::resource::Resource;
 
-/// A resource as listeners see it. `#[derive(Resource)]` implements it.
+/// A resource as listeners see it. Only `#[derive(Resource)]` implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a Protobase model",
     note = "add `#[derive(Resource)]` to `{Self}`"

@@ -4,12 +4,12 @@ use std::any::Any;
 
 use diesel::prelude::*;
 
+use crate::bus::{Action, Name, Phase, Topic};
 use crate::db::Db;
 use crate::db::listeners::{Arguments, Audience, Payload};
 use crate::db::model::Loadable;
 use crate::db::sql::{Fragment, Row, text_of};
 use crate::error::{Error, Result};
-use crate::listen::{Action, Name, Phase, Topic};
 use crate::resource::Descriptor;
 
 /// What the SQL gave.

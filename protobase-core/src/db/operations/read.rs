@@ -4,16 +4,16 @@ use diesel::query_builder::{AstPass, QueryFragment, QueryId};
 use diesel::sql_types::{BigInt, Bool};
 
 use super::call::{Call, Outcome, several_rows};
+use crate::bus::Action;
 use crate::db::Db;
 use crate::db::effect::Effect;
 use crate::db::listeners::Arguments;
 use crate::db::model::{Aggregation, Find, Loadable, Read};
 use crate::db::sql::{self, Row};
 use crate::error::Result;
-use crate::listen::Action;
 
 impl Db {
-    /// The one row that the query matches, if any. Several are an error.
+    /// The one row that the query matches, if any. Several are an error, whatever its `limit`.
     pub fn find_unique<M: Loadable>(&mut self, query: impl Find<M>) -> Result<Option<M>> {
         self.read::<M, _, _, ROWS>(Action::FindUnique, query.at_most(2), |found| {
             if found.count > 1 {
@@ -23,7 +23,7 @@ impl Db {
         })
     }
 
-    /// The query's first row, if any.
+    /// The query's first row, if any. Its `limit` is replaced, as by Diesel's `first`.
     pub fn find_first<M: Loadable>(&mut self, query: impl Find<M>) -> Result<Option<M>> {
         self.read::<M, _, _, ROWS>(Action::FindFirst, query.at_most(1), |found| {
             Ok(found.all()?.pop())

@@ -8,12 +8,13 @@ use diesel::sql_types::{Array, BigInt, Nullable, Oid, Text};
 
 use super::by_key::is_by_key;
 use super::call::{Outcome, several_rows};
+use crate::bus::Action;
 use crate::db::Db;
 use crate::db::effect::Effect;
 use crate::db::model::{Condition, Writable};
-use crate::db::sql::{self, Bind, Fragment, Row, Template, Uncached, decode_from_end, text_of};
+use crate::db::ration::Rationed;
+use crate::db::sql::{self, Bind, Fragment, Row, Template, decode_from_end, text_of};
 use crate::error::Result;
-use crate::listen::Action;
 use crate::resource::Descriptor;
 
 type Parts<'a> = &'a [(&'static str, Fragment<'a>)];
@@ -65,7 +66,7 @@ impl<'a> Statements<'a> {
 
     pub fn insert(&mut self, values: Fragment<'_>) -> Result<Outcome> {
         let insert = "INSERT INTO {table} {values} RETURNING {selection}";
-        Ok(self.load(Effect::MayWrite, insert, &[("values", values)])?.into())
+        Ok(self.load(Effect::MayWrite, insert, &[("values", &self.admit(values)?)])?.into())
     }
 
     pub fn update(
@@ -74,8 +75,7 @@ impl<'a> Statements<'a> {
         filter: &Filter<'_>,
         changes: Fragment<'_>,
     ) -> Result<Outcome> {
-        // Diesel never caches an UPDATE either: each set of fields has its own text.
-        let parts: Parts<'_> = &[("changes", &Uncached(changes)), ("filter", filter)];
+        let parts: Parts<'_> = &[("changes", &self.admit(changes)?), ("filter", filter)];
         if action == Action::UpdateMany {
             return self.execute("UPDATE {table} SET {changes}{filter}", parts);
         }
@@ -105,11 +105,12 @@ impl<'a> Statements<'a> {
         self.write_one(action, "delete_many", delete, filter, parts)
     }
 
-    /// The latest version of each row, followed by where it is stored.
-    pub fn lock(&mut self, filter: &Filter<'_>) -> QueryResult<Vec<Row>> {
+    /// The latest version of each row, or of the first `most`, followed by where it is stored.
+    pub fn lock(&mut self, filter: &Filter<'_>, most: Option<u8>) -> QueryResult<Vec<Row>> {
         let lock = "SELECT {selection}, {table}.tableoid, {table}.ctid::text \
-            FROM {table}{filter} FOR NO KEY UPDATE";
-        self.load(Effect::Reads, lock, &[("filter", filter)])
+            FROM {table}{filter} LIMIT {most} FOR NO KEY UPDATE";
+        let most = sql::Verbatim(most.map_or("ALL".into(), |most| most.to_string()));
+        self.load(Effect::Reads, lock, &[("filter", filter), ("most", &most)])
     }
 
     pub fn update_with_snapshots(
@@ -118,7 +119,7 @@ impl<'a> Statements<'a> {
         filter: &Filter<'_>,
         changes: Fragment<'_>,
     ) -> Result<Outcome> {
-        let locked = self.lock(filter)?;
+        let locked = self.lock(filter, (action == Action::Update).then_some(2))?;
         if action == Action::Update && locked.len() > 1 {
             return Err(several_rows(self.model, action, "update_many"));
         }
@@ -127,7 +128,7 @@ impl<'a> Statements<'a> {
         let places = locked.iter().map(|row| decode_from_end::<Text, String>(row, 1));
         let places = Bind::<Array<Text>, Vec<_>>::new(places.collect::<QueryResult<_>>()?);
         let parts: Parts<'_> =
-            &[("changes", &Uncached(changes)), ("tables", &tables), ("places", &places)];
+            &[("changes", &self.admit(changes)?), ("tables", &tables), ("places", &places)];
         let rows = self.load(Effect::MayWrite, include_str!("update_locked.sql"), parts)?;
         let replaced = rows.iter().map(|row| {
             let position = decode_from_end::<BigInt, i64>(row, 1)?;
@@ -145,9 +146,9 @@ impl<'a> Statements<'a> {
         snapshots: bool,
     ) -> Result<Outcome> {
         let parts: Parts<'_> = &[
-            ("values", values),
+            ("values", &self.admit(values)?),
             ("conflict", conflict),
-            ("changes", &Uncached(changes)),
+            ("changes", &self.admit(changes)?),
             ("condition", condition),
         ];
         if !snapshots {
@@ -193,7 +194,12 @@ impl<'a> Statements<'a> {
     }
 
     fn is_by_key(&self, filter: &Filter<'_>) -> QueryResult<bool> {
-        Ok(is_by_key(&text_of(filter.target)?, &text_of(&self.table)?, &self.model.key))
+        let keys = self.db.shared.unique_keys(self.model);
+        Ok(is_by_key(&text_of(filter.target)?, &text_of(&self.table)?, keys))
+    }
+
+    fn admit<'f>(&self, fields: Fragment<'f>) -> QueryResult<Rationed<'f>> {
+        self.db.shared.ration.admit(fields)
     }
 
     fn load(

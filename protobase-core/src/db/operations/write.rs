@@ -1,18 +1,18 @@
 use diesel::pg::Pg;
 use diesel::query_builder::QueryFragment;
 use diesel::result::{EmptyChangeset, Error as DieselError};
-use diesel::sql_types::Untyped;
 
 use super::call::{Call, Outcome};
 use super::statements::{Filter, Statements};
+use crate::bus::Action;
 use crate::db::Db;
-use crate::db::listeners::Arguments;
+use crate::db::listeners::operation::WithTarget;
+use crate::db::listeners::{Arguments, Before};
 use crate::db::model::{
-    Assignments, Changes, Condition, Conflict, Given, Insertion, NewRow, Target, Writable,
+    Assignments, Changes, Conflict, Given, Insertion, NewRow, Target, Writable,
 };
-use crate::db::sql::Fragment;
+use crate::db::sql::{Fragment, Verbatim};
 use crate::error::Result;
-use crate::listen::Action;
 
 impl Db {
     /// Inserts a row and returns it.
@@ -48,7 +48,7 @@ impl Db {
         let execute = |db: &mut Db, arguments: &Arguments<M>| {
             let values = values(arguments, &opaque_row)?;
             let changes = assignments(arguments, &opaque_changes)?;
-            let conflict = diesel::dsl::sql::<Untyped>(&conflict.target_sql()?);
+            let conflict = Verbatim(conflict.target_sql()?);
             Statements::of::<M>(db).upsert(
                 &values,
                 &conflict,
@@ -88,14 +88,6 @@ impl Db {
     /// Deletes every row of the target, and returns their number.
     pub fn delete_many<M: Writable>(&mut self, target: impl Target<M>) -> Result<usize> {
         self.remove::<M, _>(Action::DeleteMany, &target.where_clause(), |done| Ok(done.count))
-    }
-
-    pub(in crate::db) fn lock_target<M: Writable>(
-        &mut self,
-        target: Fragment<'_>,
-        condition: &Condition<M::Table>,
-    ) -> Result<Vec<M>> {
-        Outcome::from(Statements::of::<M>(self).lock(&Filter::new(target, condition))?).all()
     }
 
     fn insert<M: Writable, T: Send + 'static>(
@@ -155,6 +147,14 @@ impl Db {
             Statements::of::<M>(db).delete(action, &filter, snapshots)
         };
         call.run(self, execute, result)
+    }
+}
+
+impl<M: Writable, Op: WithTarget> Before<'_, M, Op> {
+    /// Reads the rows that the target matches now, and locks them until the transaction ends.
+    pub fn rows(&mut self) -> Result<Vec<M>> {
+        let filter = Filter::new(self.target, &self.data.0.condition);
+        Outcome::from(Statements::of::<M>(self.db).lock(&filter, None)?).all()
     }
 }
 

@@ -46,6 +46,13 @@ impl Operator {
     }
 
     fn captured(&self, resource: &str) -> Result<Descriptor> {
-        Catalog::load(&self.store)?.resource(resource).cloned()
+        let catalog = Catalog::load(&self.store)?;
+        if catalog.lineages.get(resource).is_some_and(|lineage| !lineage.captured) {
+            return Err(Error::Invalid(format!(
+                "`{resource}` is no longer captured: give it events or history, \
+                 and run `cargo protobase migrate`"
+            )));
+        }
+        catalog.resource(resource).cloned()
     }
 }

@@ -16,6 +16,7 @@ use super::operator::fetch;
 use crate::error::Result;
 use crate::history::RecordKey;
 use crate::resource::Resource;
+use crate::store::LIMIT_IDLING;
 use crate::store::catalog::Catalog;
 
 /// How long running workers get to deliver what is about to be erased.
@@ -86,15 +87,13 @@ impl Operator {
         {
             self.await_delivery(resource, key)?;
         }
-        // Only the two short steps hold the workers up. The first fence keeps the dispatcher from
+        // Only the two fenced steps hold the workers up. The first fence keeps the dispatcher from
         // storing what it has read, and the second keeps a subscription from making jobs of it.
         let outbox = self.fenced(|conn| subject.erase_from_outbox(&self.store, conn))?;
         let history = subject.erase_from_history(&self.store, &catalog)?;
         let log = rewrite::log(&self.store, &subject, progress)?;
-        let jobs = self.fenced(|conn| {
-            rewrite::subscription_errors(&self.store, conn)?;
-            rewrite::jobs(&self.store, conn, &subject)
-        })?;
+        self.fenced(|conn| rewrite::subscription_errors(&self.store, conn))?;
+        let jobs = rewrite::jobs(&self.store, &subject)?;
         Ok(Erased { outbox, history, log, jobs })
     }
 
@@ -112,11 +111,9 @@ impl Operator {
     }
 
     fn fenced<T>(&self, work: impl FnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
-        // Should this process freeze, the workers must not wait for it.
-        let fence =
-            "set local idle_in_transaction_session_timeout = '10s'; select {changes}.fence()";
+        let fence = self.store.schemas().render("select {changes}.fence()");
         self.store.transaction(|conn| {
-            conn.batch_execute(&self.store.schemas().render(fence))?;
+            conn.batch_execute(&format!("{LIMIT_IDLING}; {fence}"))?;
             work(conn)
         })
     }

@@ -61,40 +61,51 @@ fn segment(store: &Store, conn: &mut PgConnection, subject: &Subject, last: i64)
     Ok(erased)
 }
 
-pub fn jobs(store: &Store, conn: &mut PgConnection, subject: &Subject) -> Result<u64> {
+pub fn jobs(store: &Store, subject: &Subject) -> Result<u64> {
     let (mut after, mut erased) = (0, 0);
-    loop {
-        let page = store.sql(
-            "select id, payload from {jobs}.jobs \
-             where id > $1 and kind like 'deliver:%' and strpos(payload, $2) > 0 order by id limit 500",
-        );
-        let page = page.bind::<BigInt, _>(after).bind::<Text, _>(subject.needle());
-        let jobs: Vec<(i64, String)> = page.rows::<(BigInt, Text)>().load(conn)?;
-        let Some(&(last, _)) = jobs.last() else { return Ok(erased) };
-        after = last;
+    while let Some((last, more)) = store.transaction(|conn| page(store, conn, subject, after))? {
+        (after, erased) = (last, erased + more);
+    }
+    Ok(erased)
+}
 
-        let (mut deleted, mut replaced, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
-        for (id, payload) in &jobs {
-            let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
-            match subject.judge(serde_json::from_str(change.get()).map_err(damaged)?) {
-                Verdict::Keep => {}
-                Verdict::Delete => deleted.push(*id),
-                Verdict::Replace(change) => {
-                    let change = &to_raw_value(&change).map_err(damaged)?;
-                    payloads
-                        .push(serde_json::to_string(&Payload { event, change }).map_err(damaged)?);
-                    replaced.push(*id);
-                }
+/// Returns the last id that it looked at, and how many jobs it deleted or rewrote.
+fn page(
+    store: &Store,
+    conn: &mut PgConnection,
+    subject: &Subject,
+    after: i64,
+) -> Result<Option<(i64, u64)>> {
+    let page = store.sql(
+        "select id, payload from {jobs}.jobs \
+         where id > $1 and kind like 'deliver:%' and strpos(payload, $2) > 0 \
+         order by id limit 500 for no key update",
+    );
+    let page = page.bind::<BigInt, _>(after).bind::<Text, _>(subject.needle());
+    let jobs: Vec<(i64, String)> = page.rows::<(BigInt, Text)>().load(conn)?;
+    let Some(&(last, _)) = jobs.last() else { return Ok(None) };
+
+    let (mut deleted, mut replaced, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, payload) in &jobs {
+        let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
+        match subject.judge(serde_json::from_str(change.get()).map_err(damaged)?) {
+            Verdict::Keep => {}
+            Verdict::Delete => deleted.push(*id),
+            Verdict::Replace(change) => {
+                let change = &to_raw_value(&change).map_err(damaged)?;
+                payloads.push(serde_json::to_string(&Payload { event, change }).map_err(damaged)?);
+                replaced.push(*id);
             }
         }
-        erased += (deleted.len() + replaced.len()) as u64;
-        store
-            .sql(include_str!("rewrite_jobs.sql"))
-            .bind::<Array<BigInt>, _>(deleted)
-            .bind::<Array<BigInt>, _>(replaced)
-            .bind::<Array<Text>, _>(payloads)
-            .execute(conn)?;
     }
+    let erased = (deleted.len() + replaced.len()) as u64;
+    store
+        .sql(include_str!("rewrite_jobs.sql"))
+        .bind::<Array<BigInt>, _>(deleted)
+        .bind::<Array<BigInt>, _>(replaced)
+        .bind::<Array<Text>, _>(payloads)
+        .execute(conn)?;
+    Ok(Some((last, erased)))
 }
 
 /// An error can quote a change whose job is long gone, and nothing tells which change it was.

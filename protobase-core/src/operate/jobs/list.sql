@@ -4,7 +4,7 @@ from (
            -- SQL can enqueue a job for either infinity.
            greatest(least(run_at, '9999-01-01Z'), '1970-01-01Z') as run_at
     from {jobs}.jobs
-    where {selected} and id > $4
+    where {selected} and id > $3
     order by id
-    limit $5
+    limit $4
 ) job

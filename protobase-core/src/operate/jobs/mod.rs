@@ -8,6 +8,7 @@ pub use summary::{JobDetail, JobState, JobSummary};
 
 use super::Operator;
 use super::operator::fetch;
+use crate::deliver::job_kind;
 use crate::error::{Error, Result};
 use crate::store::catalog::Catalog;
 use crate::store::fill;
@@ -55,7 +56,7 @@ impl Jobs {
 
     /// Only this subscription's retries and dead letters.
     pub fn subscription(self, name: &str) -> Self {
-        Self { kind: Some(delivery_kind(name)), subscription: Some(name.into()), ..self }
+        Self { kind: Some(job_kind(name)), subscription: Some(name.into()), ..self }
     }
 
     /// Only the jobs in this state.
@@ -131,18 +132,15 @@ impl Jobs {
         if let Some(name) = &self.subscription {
             self.operator.subscription(name)?;
         }
-        let states: Vec<_> = states.iter().map(|state| state.as_str()).collect();
-        let query =
-            self.operator.store.sql(&fill(template, &[("selected", include_str!("selected.sql"))]));
-        Ok(query
+        // As literals, the states let the planner use their partial indexes.
+        let tests = Vec::from_iter(states.iter().map(|state| format!("state = '{state}'")));
+        let states = if tests.is_empty() { "true".into() } else { tests.join(" or ") };
+        let selected =
+            format!("($1 is null or id = any($1)) and ($2 is null or kind = $2) and ({states})");
+        Ok((self.operator.store.sql(&fill(template, &[("selected", &selected)])))
             .bind::<Nullable<Array<BigInt>>, _>(&self.ids)
-            .bind::<Nullable<Text>, _>(&self.kind)
-            .bind::<Nullable<Array<Text>>, _>((!states.is_empty()).then_some(states)))
+            .bind::<Nullable<Text>, _>(&self.kind))
     }
-}
-
-pub(super) fn delivery_kind(subscription: &str) -> String {
-    format!("deliver:{subscription}")
 }
 
 fn no_such_job(id: i64) -> Error {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::deliver::Payload;
+use crate::deliver::{Payload, job_kind};
 use crate::error::{Error, Result};
 use crate::history::RawChange;
 use crate::log::Entry;
@@ -99,7 +99,7 @@ impl JobDetail {
     pub(super) fn new(summary: JobSummary, payload: &str, catalog: &Catalog) -> Result<Self> {
         let id = summary.id;
         let damaged = |error| Error::Stored(format!("job {id} has a damaged payload: {error}"));
-        if !summary.kind.starts_with(&super::delivery_kind("")) {
+        if !summary.kind.starts_with(&job_kind("")) {
             let payload = Some(serde_json::from_str(payload).map_err(damaged)?);
             return Ok(Self { summary, payload, event: None, change: None });
         }

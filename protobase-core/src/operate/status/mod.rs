@@ -16,10 +16,15 @@ impl Operator {
         Ok(Status { drift, ..self.figures(true)? })
     }
 
-    /// The status without looking for drift.
-    pub(crate) fn figures(&self, count_outbox: bool) -> Result<Status> {
+    /// The status without what takes long to find: drift, the outbox and the app's own jobs.
+    #[doc(hidden)]
+    pub fn status_of_subscriptions(&self) -> Result<Status> {
+        self.figures(false)
+    }
+
+    fn figures(&self, in_full: bool) -> Result<Status> {
         let query = self.sql(include_str!("status.sql"));
-        fetch(&self.store, query.bind::<diesel::sql_types::Bool, _>(count_outbox))
+        fetch(&self.store, query.bind::<diesel::sql_types::Bool, _>(in_full))
     }
 }
 

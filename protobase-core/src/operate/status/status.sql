@@ -14,6 +14,9 @@ with head as (
                filter (where state = 'waiting' and run_at <= statement_timestamp()) as oldest_due,
            max(id) filter (where last_error is not null) as last_failed
     from {jobs}.jobs
+    -- Each state is named for the sake of its partial index.
+    where $1 or kind = any (array(select 'deliver:' || name from {changes}.subscriptions))
+        and (state = 'waiting' or state in ('blocked', 'dead') or state = 'running')
     group by kind
 ), subscriptions as (
     select s.name, s.pattern, s.paused, s.cursor,

@@ -8,7 +8,6 @@ pub use position::Position;
 use serde::Deserialize;
 
 use super::Operator;
-use super::jobs::delivery_kind;
 use super::operator::fetch;
 use crate::error::{Error, Result};
 use crate::suggest;
@@ -74,7 +73,7 @@ impl Operator {
             )));
         }
         let query = self.store.sql(include_str!("forget.sql")).bind::<Text, _>(subscription);
-        let query = query.bind::<Text, _>(delivery_kind(subscription));
+        let query = query.bind::<Text, _>(crate::deliver::job_kind(subscription));
         fetch(&self.store, query)
     }
 

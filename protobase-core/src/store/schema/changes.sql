@@ -15,6 +15,8 @@ insert into {changes}.protobase_changes values (1);
 -- What the triggers capture. A row outlives its triggers, since history and backlog do.
 create table {changes}.resources (
     name text primary key,
+    -- The first name that its table was captured under. Deliveries follow a rename by it.
+    origin text not null,
     descriptor jsonb not null,
     captured boolean not null default true,
     -- The table, columns and types that the triggers were generated for.
@@ -48,6 +50,7 @@ create table {changes}.outbox (
     old text,
     new text,
     old_digests text,
+    -- Null in an UPDATE that leaves the sensitive columns as they are.
     new_digests text,
     changed text[],
     actor text,
@@ -77,11 +80,7 @@ create table {changes}.log (
     entries text not null
 );
 
-do $$ begin
-    alter table {changes}.log alter entries set compression lz4;
-exception when feature_not_supported then
-    null;
-end $$;
+create index log_time on {changes}.log (created_at, first);
 
 create table {changes}.subscriptions (
     name text primary key,
@@ -123,7 +122,9 @@ create table {changes}.history (
 );
 
 -- Hashes, because a value too long for an index entry would stop dispatch.
-create index history_record on {changes}.history (hashtextextended(resource || key, 0), sequence, written_at);
+-- The last two let a read of one record pass over other actors and tenants without leaving the index.
+create index history_record on {changes}.history
+    (hashtextextended(resource || key, 0), sequence, written_at, hashtext(actor_id), hashtext(tenant));
 create index history_actor on {changes}.history (hashtextextended(resource || actor_id, 0), written_at, sequence)
     where actor_id is not null;
 create index history_tenant on {changes}.history (hashtextextended(resource || tenant, 0), written_at, sequence)
@@ -142,3 +143,13 @@ create table {changes}.backfills (
     updated_at timestamptz not null default statement_timestamp(),
     primary key (resource, audience)
 );
+
+-- The default, pglz, takes several times as long over a large value.
+do $$ begin
+    alter table {changes}.outbox alter old set compression lz4, alter new set compression lz4;
+    alter table {changes}.log alter entries set compression lz4;
+    alter table {changes}.history alter before set compression lz4, alter after set compression lz4;
+    alter table {jobs}.jobs alter payload set compression lz4;
+exception when feature_not_supported then
+    null;
+end $$;

@@ -172,7 +172,7 @@ begin
 end $$;
 
 -- Deletes what succeeded and reschedules what failed. Returns how many of `done` were still ours.
-create or replace function {jobs}.settle(lease_token bigint, done bigint[], failed json, due timestamptz)
+create or replace function {jobs}.settle(lease_token bigint, done bigint[], failed json, due timestamptz, flush boolean)
 returns bigint
 language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
@@ -181,6 +181,9 @@ declare
     deleted bigint;
     failure record;
 begin
+    if not flush then
+        perform set_config('synchronous_commit', 'off', true);
+    end if;
     -- `is not distinct from` keeps the planner on the primary key.
     delete from {jobs}.jobs where id = any (done) and lease is not distinct from lease_token;
     get diagnostics deleted = row_count;
@@ -213,7 +216,8 @@ begin
         select lease from {jobs}.jobs where state = 'running' except select token from {jobs}.leases);
     update {jobs}.jobs
     set state = (case when attempts >= max_attempts then 'dead' else 'waiting' end)::{jobs}.state,
-        run_at = case when suspect then due + make_interval(secs => least(attempts, 60)) else run_at end,
+        -- At random, or a job that ran beside the culprit would do so every time.
+        run_at = case when suspect then due + make_interval(secs => least(attempts, 60) * (1 + random())) else run_at end,
         suspect = true, lease = null, last_error = 'its worker died or froze while it ran'
     where id = any (array(
         select id from {jobs}.jobs where state = 'running' and lease = any (lost) for update skip locked));

@@ -70,7 +70,7 @@ fn database(form: Form, ballast: usize) -> TestDatabase {
         &tables.replace("{partitioning}", if form == Form::Partitions { &partitions } else { "" }),
     );
     let descriptor = Descriptor { row_triggers: form == Form::Rows, ..Thing::descriptor().clone() };
-    install(&mut database.connect(), &Schemas::default(), &[descriptor]).unwrap();
+    install(&mut database.connect(), &Schemas::default(), &[descriptor], None).unwrap();
     database
 }
 

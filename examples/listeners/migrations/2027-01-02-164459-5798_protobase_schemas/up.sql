@@ -114,6 +114,8 @@ insert into "changes".protobase_changes values (1);
 -- What the triggers capture. A row outlives its triggers, since history and backlog do.
 create table "changes".resources (
     name text primary key,
+    -- The first name that its table was captured under. Deliveries follow a rename by it.
+    origin text not null,
     descriptor jsonb not null,
     captured boolean not null default true,
     -- The table, columns and types that the triggers were generated for.
@@ -147,6 +149,7 @@ create table "changes".outbox (
     old text,
     new text,
     old_digests text,
+    -- Null in an UPDATE that leaves the sensitive columns as they are.
     new_digests text,
     changed text[],
     actor text,
@@ -176,11 +179,7 @@ create table "changes".log (
     entries text not null
 );
 
-do $$ begin
-    alter table "changes".log alter entries set compression lz4;
-exception when feature_not_supported then
-    null;
-end $$;
+create index log_time on "changes".log (created_at, first);
 
 create table "changes".subscriptions (
     name text primary key,
@@ -222,7 +221,9 @@ create table "changes".history (
 );
 
 -- Hashes, because a value too long for an index entry would stop dispatch.
-create index history_record on "changes".history (hashtextextended(resource || key, 0), sequence, written_at);
+-- The last two let a read of one record pass over other actors and tenants without leaving the index.
+create index history_record on "changes".history
+    (hashtextextended(resource || key, 0), sequence, written_at, hashtext(actor_id), hashtext(tenant));
 create index history_actor on "changes".history (hashtextextended(resource || actor_id, 0), written_at, sequence)
     where actor_id is not null;
 create index history_tenant on "changes".history (hashtextextended(resource || tenant, 0), written_at, sequence)
@@ -241,6 +242,16 @@ create table "changes".backfills (
     updated_at timestamptz not null default statement_timestamp(),
     primary key (resource, audience)
 );
+
+-- The default, pglz, takes several times as long over a large value.
+do $$ begin
+    alter table "changes".outbox alter old set compression lz4, alter new set compression lz4;
+    alter table "changes".log alter entries set compression lz4;
+    alter table "changes".history alter before set compression lz4, alter after set compression lz4;
+    alter table "jobs".jobs alter payload set compression lz4;
+exception when feature_not_supported then
+    null;
+end $$;
 
     -- The owner's default privileges may have let others in.
     for granted in
@@ -431,7 +442,7 @@ begin
 end $$;
 
 -- Deletes what succeeded and reschedules what failed. Returns how many of `done` were still ours.
-create or replace function "jobs".settle(lease_token bigint, done bigint[], failed json, due timestamptz)
+create or replace function "jobs".settle(lease_token bigint, done bigint[], failed json, due timestamptz, flush boolean)
 returns bigint
 language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
@@ -440,6 +451,9 @@ declare
     deleted bigint;
     failure record;
 begin
+    if not flush then
+        perform set_config('synchronous_commit', 'off', true);
+    end if;
     -- `is not distinct from` keeps the planner on the primary key.
     delete from "jobs".jobs where id = any (done) and lease is not distinct from lease_token;
     get diagnostics deleted = row_count;
@@ -472,7 +486,8 @@ begin
         select lease from "jobs".jobs where state = 'running' except select token from "jobs".leases);
     update "jobs".jobs
     set state = (case when attempts >= max_attempts then 'dead' else 'waiting' end)::"jobs".state,
-        run_at = case when suspect then due + make_interval(secs => least(attempts, 60)) else run_at end,
+        -- At random, or a job that ran beside the culprit would do so every time.
+        run_at = case when suspect then due + make_interval(secs => least(attempts, 60) * (1 + random())) else run_at end,
         suspect = true, lease = null, last_error = 'its worker died or froze while it ran'
     where id = any (array(
         select id from "jobs".jobs where state = 'running' and lease = any (lost) for update skip locked));
@@ -888,12 +903,33 @@ where p.pronamespace in (to_regnamespace('"changes"'), to_regnamespace('"jobs"')
     where case when names is null then not f.generated else f.generated and f.name = any (names) end
 $$;
 
+-- A descriptor with the further names that this database has stored its fields under. A migration
+-- knows only those of the database that it was written on, which may never have undone a rename.
+create or replace function "changes".with_known_names(given jsonb) returns jsonb
+language sql stable set search_path = pg_catalog, pg_temp as $$
+    select jsonb_set(given, '{fields}', jsonb_agg(jsonb_set(field, '{was}', (field -> 'was') || to_jsonb(array(
+        select distinct former
+        from "changes".resources r, jsonb_array_elements(r.descriptor -> 'fields') known,
+            jsonb_array_elements_text(known -> 'was') former
+        where r.name = given ->> 'name' and ((field -> 'was') || (field -> 'column')) ? (known ->> 'column')
+            and not (field -> 'was') ? former
+            and not given -> 'fields' @> jsonb_build_array(jsonb_build_object('column', former))
+    ))) order by place))
+    from jsonb_array_elements(given -> 'fields') with ordinality f (field, place)
+$$;
+
 -- Stores a resource's row. What needs scrubbing is decided here, by what this database has stored.
 create or replace function "changes".register(
     descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
-    insert into "changes".resources as r (name, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
-    select descriptor ->> 'name', descriptor, functions <> '{}', capture, fingerprint, "changes".seal(functions),
+    insert into "changes".resources as r
+        (name, origin, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
+    select descriptor ->> 'name',
+        coalesce((
+            select min(earlier.origin) from "changes".resources earlier
+            where earlier.capture -> 'schema' = register.capture -> 'schema'
+                and earlier.capture -> 'table' = register.capture -> 'table'), descriptor ->> 'name'),
+        "changes".with_known_names(descriptor), functions <> '{}', capture, fingerprint, "changes".seal(functions),
         t.oid, array(select attnum from pg_attribute where attrelid = t.oid
             and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
     from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)
@@ -977,7 +1013,8 @@ begin
         set old = "changes".without(o.old, r.columns),
             new = "changes".without(o.new, r.columns),
             old_digests = "changes".with_digests(o.old_digests, o.old, r.columns, concat(salt, o.transaction, o.key)),
-            new_digests = "changes".with_digests(o.new_digests, o.new, r.columns, concat(salt, o.transaction, o.key))
+            new_digests = "changes".with_digests(coalesce(o.new_digests, case when o.op = 'UPDATE' then o.old_digests end),
+                o.new, r.columns, concat(salt, o.transaction, o.key))
         where o.resource = r.name
             and exists (select from unnest(r.labels) label where strpos(concat(o.old, o.new), label) > 0);
 
@@ -1033,4 +1070,4 @@ begin
 end $$;
 
 update "changes".protobase_changes
-set editions = array_remove(editions, '5b6933717dd843df') || '5b6933717dd843df'::text, seal = "changes".seal(null);
+set editions = array_remove(editions, '9232cdb6a96c4554') || '9232cdb6a96c4554'::text, seal = "changes".seal(null);

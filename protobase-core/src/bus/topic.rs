@@ -35,8 +35,7 @@ impl Selector {
     /// Reads a pattern whose model, if it names one, is among these.
     pub fn parse(pattern: &str, models: &[&'static Descriptor]) -> Result<Self> {
         let invalid = |why| Error::Invalid(format!("cannot listen to {pattern:?}: {why}"));
-        let remedy = |word: &str, known: &[&str]| suggest::remedy(word, known.iter().copied());
-        let parts = grammar::parse(pattern, remedy).map_err(invalid)?;
+        let parts = grammar::parse(pattern).map_err(invalid)?;
         let model =
             parts.model.map(|name| find_model(name, models)).transpose().map_err(invalid)?;
         Ok(Self::Model { phase: parts.phase, model, action: parts.action })

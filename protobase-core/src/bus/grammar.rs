@@ -17,7 +17,7 @@ impl Action {
     }
 
     /// Whether it is an operation that writes.
-    pub fn writes(self) -> bool {
+    pub(crate) fn writes(self) -> bool {
         !self.verbs().is_empty()
     }
 
@@ -50,7 +50,7 @@ mod tests {
     use super::*;
 
     fn parts(pattern: &str) -> Result<(Phase, Option<&str>, Option<Action>), String> {
-        parse(pattern, |_, _| "?".into()).map(|parts| (parts.phase, parts.model, parts.action))
+        parse(pattern).map(|parts| (parts.phase, parts.model, parts.action))
     }
 
     #[test]
@@ -67,9 +67,10 @@ mod tests {
 
     #[test]
     fn refuses_the_rest() {
-        assert_eq!(parts("entity.create"), Err("unknown verb `create`: ?".into()));
-        assert_eq!(parts("after.Order.created"), Err("unknown operation `created`: ?".into()));
-        assert_eq!(parts("Order.create"), Err("unknown phase `Order`: ?".into()));
+        let refusal = |pattern| parts(pattern).unwrap_err();
+        assert_eq!(refusal("entity.create"), "unknown verb `create`: did you mean `created`?");
+        assert!(refusal("after.Order.created").starts_with("unknown operation `created`"));
+        assert!(refusal("Order.create").starts_with("unknown phase `Order`"));
         for misshapen in ["", "after.", "after..create", "after.Order.create.now"] {
             assert!(parts(misshapen).unwrap_err().contains("is not a pattern"), "{misshapen}");
         }

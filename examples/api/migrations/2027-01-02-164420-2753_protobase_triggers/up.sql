@@ -30,17 +30,21 @@ begin
     -- This block writes nothing, so it takes no subtransaction id.
     begin
         if tg_op in ('UPDATE', 'INSERT') then
-            select count(*) into total
+            perform
             from new_rows n
             where (true
                 or array_fill(n."id", null) = null::"pg_catalog"."int4"[]
-                or array_fill(n."title", null) = null::"pg_catalog"."text"[]);
+                or array_fill(n."title", null) = null::"pg_catalog"."text"[])
+            limit 1001;
+            get diagnostics total = row_count;
         elsif tg_op = 'DELETE' then
-            select count(*) into total
+            perform
             from old_rows o
             where (true
                 or array_fill(o."id", null) = null::"pg_catalog"."int4"[]
-                or array_fill(o."title", null) = null::"pg_catalog"."text"[]);
+                or array_fill(o."title", null) = null::"pg_catalog"."text"[])
+            limit 1001;
+            get diagnostics total = row_count;
         end if;
     exception when syntax_error_or_access_rule_violation or invalid_schema_name then
         null;
@@ -48,18 +52,16 @@ begin
 
     if total = 1 and tg_op = 'UPDATE' then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, old_digests, new_digests, changed)
+            key, old, new, changed, old_digests)
         select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,
-            p.digests, coalesce(p.new_digests, p.digests), p.changed
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
-                null::text as digests,
-                case when false then null::text end as new_digests,
                 array_remove(array[
-                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed,
+                null::text as old_digests
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."title") o_image,
@@ -117,22 +119,21 @@ begin
     elsif total > 1 then
         -- A large join should not spill to disk, nor leave its plan to the small ones after it.
         if total > 1000 then
+            select count(*) into total from new_rows;
             saved := array[current_setting('work_mem'), current_setting('plan_cache_mode')];
             perform set_config('work_mem', '32MB', true), set_config('plan_cache_mode', 'force_custom_plan', true);
         end if;
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, old_digests, new_digests, changed)
+            key, old, new, changed, old_digests)
         select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,
-            p.digests, coalesce(p.new_digests, p.digests), p.changed
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
-                null::text as digests,
-                case when false then null::text end as new_digests,
                 array_remove(array[
-                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed,
+                null::text as old_digests
             from (select row_number() over () as place, r."id", r."title" from old_rows r) o
             full join (select row_number() over () as place, r."id", r."title" from new_rows r) n using (place),
                 lateral (select o."id", o."title") o_image,
@@ -248,7 +249,7 @@ create or replace trigger "tickets_changes_truncate" before truncate on "public"
 select "changes".register(
     '{"events":["created","updated","deleted"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"title","default":null,"kind":"text","name":"title","nullable":false,"sensitive":false,"was":[]}],"history":false,"key":["id"],"model":"Ticket","name":"tickets","replica":false,"row_triggers":false,"schema":null,"soft_delete":null,"table":"tickets","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"tickets","schema":"public","sensitive":[],"table":"tickets","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"title"}]}',
-    '0c9dfbdd6d25c116', array['capture_tickets', 'snapshot_tickets']::text[]);
+    '493bda3f02b90729', array['capture_tickets', 'snapshot_tickets']::text[]);
 
 select "changes".cover_partitions();
 

@@ -4,8 +4,10 @@ use std::time::Duration;
 use super::deferred::Deferred;
 use super::handle::{Db, Link};
 use super::listeners::{Handler, Listener};
+use super::ration::Ration;
+use crate::bus::{ListenerHandle, Queue, QueueOptions, Registry};
 use crate::error::{Error, Result};
-use crate::listen::{ListenerHandle, Queue, QueueOptions, Registry};
+use crate::migrate::UniqueKeys;
 use crate::resource::Descriptor;
 use crate::signal::Signal;
 use crate::store::Store;
@@ -32,7 +34,18 @@ pub(super) struct Shared {
     pub committed: Signal,
     pub listeners: Registry<Handler>,
     pub queue: Queue<(Arc<Shared>, Deferred)>,
+    pub ration: Ration,
     models: Vec<&'static Descriptor>,
+    /// For each of `models`.
+    unique_keys: Vec<UniqueKeys>,
+}
+
+impl Shared {
+    /// Of a model that the builder was not given, only `table!` tells.
+    pub fn unique_keys<'a>(&'a self, model: &'static Descriptor) -> &'a [Vec<String>] {
+        let place = self.models.iter().position(|known| std::ptr::eq(*known, model));
+        place.map_or(std::slice::from_ref(&model.key), |place| &self.unique_keys[place])
+    }
 }
 
 impl DbContext {
@@ -40,7 +53,8 @@ impl DbContext {
     pub fn new(
         store: Store,
         committed: Signal,
-        models: &[&'static Descriptor],
+        models: Vec<&'static Descriptor>,
+        unique_keys: Vec<UniqueKeys>,
         setup: ListenerSetup,
     ) -> Result<Self> {
         let QueueOptions { capacity, threads } = setup.queue;
@@ -53,8 +67,8 @@ impl DbContext {
         let queue = Queue::new(setup.queue, |(shared, task): (Arc<Shared>, Deferred)| {
             task.run(&mut Db::new(shared));
         });
-        let listeners = Registry::default();
-        let shared = Shared { store, committed, listeners, queue, models: models.to_vec() };
+        let (listeners, ration) = Default::default();
+        let shared = Shared { store, committed, listeners, queue, ration, models, unique_keys };
         let context = Self(Arc::new(DrainOnDrop(Arc::new(shared))));
         context.listen(setup.listeners)?;
         Ok(context)

@@ -31,7 +31,7 @@ begin
     -- This block writes nothing, so it takes no subtransaction id.
     begin
         if tg_op in ('UPDATE', 'INSERT') then
-            select count(*) into total
+            perform
             from new_rows n
             where (true
                 or array_fill(n."id", null) = null::"pg_catalog"."int4"[]
@@ -40,9 +40,11 @@ begin
                 or array_fill(n."total", null) = null::"pg_catalog"."numeric"[]
                 or array_fill(n."notes", null) = null::"pg_catalog"."text"[]
                 or array_fill(n."deleted_at", null) = null::"pg_catalog"."timestamptz"[]
-                or array_fill(n."iban", null) = null::"pg_catalog"."text"[]);
+                or array_fill(n."iban", null) = null::"pg_catalog"."text"[])
+            limit 1001;
+            get diagnostics total = row_count;
         elsif tg_op = 'DELETE' then
-            select count(*) into total
+            perform
             from old_rows o
             where (true
                 or array_fill(o."id", null) = null::"pg_catalog"."int4"[]
@@ -51,7 +53,9 @@ begin
                 or array_fill(o."total", null) = null::"pg_catalog"."numeric"[]
                 or array_fill(o."notes", null) = null::"pg_catalog"."text"[]
                 or array_fill(o."deleted_at", null) = null::"pg_catalog"."timestamptz"[]
-                or array_fill(o."iban", null) = null::"pg_catalog"."text"[]);
+                or array_fill(o."iban", null) = null::"pg_catalog"."text"[])
+            limit 1001;
+            get diagnostics total = row_count;
         end if;
     exception when syntax_error_or_access_rule_violation or invalid_schema_name then
         null;
@@ -59,28 +63,26 @@ begin
 
     if total = 1 and tg_op = 'UPDATE' then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, old_digests, new_digests, changed)
+            key, old, new, changed, old_digests)
         select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,
-            p.digests, coalesce(p.new_digests, p.digests), p.changed
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
-                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as digests,
-                case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests,
                 array_remove(array[
                     case when o."number" is distinct from n."number" collate "C" then 'number' end,
                     case when o."status" is distinct from n."status" then 'status' end,
                     case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
                     case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
-                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end,
-                    case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed
+                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null) as changed,
+                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
                 lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
-            where not (o."id" is distinct from n."id")
+            where not (o."id" is distinct from n."id"
+                or o."iban" is distinct from n."iban" collate "C")
             offset 0
         ) p
         where p.changed <> '{}';
@@ -90,7 +92,33 @@ begin
         if exists (select
             from old_rows o,
                 new_rows n
-            where (o."id" is distinct from n."id")) then
+            where (o."id" is distinct from n."id"
+                or o."iban" is distinct from n."iban" collate "C")) then
+            insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+                key, old, new, changed, old_digests, new_digests)
+            select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
+                p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests, p.new_digests
+            from (
+                select concat('[', n."id", ']') as key,
+                    o_image.*::record as before,
+                    n_image.*::record as after,
+                    array_remove(array[
+                        case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                        case when o."status" is distinct from n."status" then 'status' end,
+                        case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                        case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                        case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end,
+                        case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed,
+                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests,
+                    case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests
+                from old_rows o,
+                    new_rows n,
+                    lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
+                    lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
+                where not (o."id" is distinct from n."id")
+                offset 0
+            ) p
+            where p.changed <> '{}';
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
                 key, old, old_digests)
             select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
@@ -133,27 +161,27 @@ begin
     elsif total > 1 then
         -- A large join should not spill to disk, nor leave its plan to the small ones after it.
         if total > 1000 then
+            select count(*) into total from new_rows;
             saved := array[current_setting('work_mem'), current_setting('plan_cache_mode')];
             perform set_config('work_mem', '32MB', true), set_config('plan_cache_mode', 'force_custom_plan', true);
         end if;
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, old_digests, new_digests, changed)
+            key, old, new, changed, old_digests, new_digests)
         select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text,
-            p.digests, coalesce(p.new_digests, p.digests), p.changed
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests, p.new_digests
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
-                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as digests,
-                case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests,
                 array_remove(array[
                     case when o."number" is distinct from n."number" collate "C" then 'number' end,
                     case when o."status" is distinct from n."status" then 'status' end,
                     case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
                     case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
                     case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end,
-                    case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed
+                    case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed,
+                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests,
+                case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests
             from (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from old_rows r) o
             full join (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from new_rows r) n using (place),
                 lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
@@ -275,7 +303,7 @@ create or replace trigger "orders_changes_truncate" before truncate on "public".
 select "changes".register(
     '{"events":["created","updated","deleted","undeleted","large","statusChanged","refundAccountChanged","reopened","rush"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"number","default":null,"kind":"text","name":"number","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"status","default":null,"kind":"text","name":"status","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"total","default":null,"kind":"decimal","name":"total","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"notes","default":null,"kind":"text","name":"notes","nullable":true,"sensitive":false,"was":[]},{"array":false,"column":"iban","default":null,"kind":"other","name":"iban","nullable":false,"sensitive":true,"was":[]},{"array":false,"column":"deleted_at","default":null,"kind":"timestamp","name":"deleted_at","nullable":true,"sensitive":false,"was":[]}],"history":true,"key":["id"],"model":"Order","name":"orders","replica":false,"row_triggers":false,"schema":null,"soft_delete":"deleted_at","table":"orders","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}',
-    '24287c0da38d2cfd', array['capture_orders', 'snapshot_orders']::text[]);
+    '608f5556b9f610e9', array['capture_orders', 'snapshot_orders']::text[]);
 
 select "changes".cover_partitions();
 
