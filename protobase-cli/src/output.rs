@@ -14,6 +14,9 @@ pub fn plain(text: impl Display) -> String {
 }
 
 fn escape(text: &str, write: impl Fn(char, &mut String)) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -42,8 +45,12 @@ pub fn line(text: impl Display) -> Result<()> {
 
 /// Prints a value as one line of JSON.
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    line(json_text(value)?)
+}
+
+pub fn json_text(value: &impl serde::Serialize) -> Result<String> {
     // JSON escapes only the first 32 control characters; between tokens they are white space.
-    line(escape(&serde_json::to_string(value)?, |c, out| match c {
+    Ok(escape(&serde_json::to_string(value)?, |c, out| match c {
         '\n' | '\r' | '\t' => out.push(' '),
         _ => drop(write!(out, "\\u{:04x}", u32::from(c))),
     }))

@@ -47,12 +47,13 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<()> {
     while wanted > 0 {
         match tail.poll() {
             Ok(Some(changes)) => {
-                for change in changes.iter().take(wanted) {
-                    if environment.json {
-                        output::json(change)?;
-                    } else {
-                        output::line(diff::change(change, change.written_at))?;
-                    }
+                let shown = changes.iter().take(wanted).map(|change| match environment.json {
+                    true => output::json_text(change),
+                    false => Ok(diff::change(change, change.written_at)),
+                });
+                let shown = shown.collect::<Result<Vec<_>>>()?;
+                if !shown.is_empty() {
+                    output::line(shown.join("\n"))?;
                 }
                 wanted = wanted.saturating_sub(changes.len());
             }

@@ -26,6 +26,7 @@ pub fn render(capture: &Capture, schemas: &Schemas) -> String {
     let writer = Writer::new(capture, schemas);
     let (old, new) = (writer.old, writer.new);
     let one_pair = writer.tables(&[old, new]);
+    let key_and_secrets = capture.key.iter().chain(&capture.sensitive);
     let block = |sql: String| indent(&sql, 8);
     let body = fill(
         &schemas.render(TEMPLATE),
@@ -37,7 +38,10 @@ pub fn render(capture: &Capture, schemas: &Schemas) -> String {
             ("role", DATABASE_ROLE),
             ("count_new", &indent(&writer.count(new), 12)),
             ("count_old", &indent(&writer.count(old), 12)),
-            ("update_one", &block(writer.update_one(&one_pair))),
+            ("update_first", &block(writer.update(&one_pair, Secrets::Unchanged))),
+            ("any_unusual", &block(exists(&one_pair, &writer.any_differs(key_and_secrets)))),
+            ("update_one", &block(writer.update(&one_pair, Secrets::Digested))),
+            ("moved_one", &block(writer.moved(&one_pair))),
             ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), ""))),
             ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), ""))),
             ("update_many", &writer.update_many()),
@@ -76,13 +80,17 @@ fn from<const N: usize>(tables: &[String], images: [String; N]) -> String {
     if items.is_empty() { String::new() } else { format!("\nfrom {}", items.join(",\n    ")) }
 }
 
-/// Most updates that get here changed no field, so they should not start any insert.
-fn when_any(pairs: &[String], condition: &str, statements: &str) -> String {
-    format!(
-        "if exists (select{}) then\n    {}\nend if;",
-        indent(&format!("{}\nwhere {condition}", from(pairs, [])), 4),
-        indent(statements, 4)
-    )
+fn exists(pairs: &[String], condition: &str) -> String {
+    format!("exists (select{})", indent(&format!("{}\nwhere {condition}", from(pairs, [])), 4))
+}
+
+/// What a statement for updates does about the sensitive columns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Secrets {
+    /// It leaves out the rows that change one. PostgreSQL sets up every expression anew for each
+    /// write, so having none for digests is what makes it cheap.
+    Unchanged,
+    Digested,
 }
 
 struct Writer<'a> {
@@ -159,29 +167,13 @@ impl<'a> Writer<'a> {
         if tests.is_empty() { "false".into() } else { format!("({})", tests.join("\n    or ")) }
     }
 
-    /// PostgreSQL sets up every expression anew for each write, whether it comes to run or not. So
-    /// the usual update, which changes neither the key nor a sensitive column, has a lean statement.
-    fn update_one(&self, pair: &[String]) -> String {
-        let Capture { key, sensitive, .. } = self.capture;
-        let unusual = self.any_differs(key.iter().chain(sensitive));
-        let mut rest = self.moved(pair);
-        if !sensitive.is_empty() {
-            rest = format!("{}\n{rest}", self.update(pair, sensitive));
-        }
-        format!(
-            "{}\nif found then\n    return null;\nend if;\n{}",
-            self.update(pair, &[]),
-            when_any(pair, &unusual, &rest)
-        )
-    }
-
-    /// The pairs that keep their key and change a field, but no sensitive one outside `may_change`.
-    fn update(&self, pairs: &[String], may_change: &[Column]) -> String {
+    /// The pairs that keep their key and change a field.
+    fn update(&self, pairs: &[String], secrets: Secrets) -> String {
         let Self { capture, old, new, .. } = *self;
         let key = key(&capture.key, new);
         let [(before, old_source), (after, new_source)] = [old, new].map(|row| image(capture, row));
-        let others = capture.sensitive.iter().filter(|column| !may_change.contains(column));
-        let kept: Vec<_> = capture.key.iter().chain(others).collect();
+        let unchanged = capture.sensitive.iter().filter(|_| secrets == Secrets::Unchanged);
+        let kept: Vec<_> = capture.key.iter().chain(unchanged).collect();
         let changed: Vec<_> = (capture.columns())
             .filter(|column| kept.iter().all(|kept| kept.name != column.name))
             .map(|c| {
@@ -196,13 +188,18 @@ impl<'a> Writer<'a> {
                 "array_remove(array[\n    {}]::text[], null) as changed",
                 changed.join(",\n    ")
             ),
-            format!("{} as old_digests", digests(capture, old, &key)),
         ];
-        let mut digest_columns = vec!["old_digests"];
-        if !may_change.is_empty() {
-            let (differ, digests) = (self.any_differs(may_change), digests(capture, new, &key));
-            values.push(format!("case when {differ} then {digests} end as new_digests"));
-            digest_columns.push("new_digests");
+        let mut columns = String::from("key, old, new, changed");
+        let mut outputs = String::from(
+            "p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed",
+        );
+        if secrets == Secrets::Digested && !capture.sensitive.is_empty() {
+            let [before, after] = [old, new].map(|row| digests(capture, row, &key));
+            let differ = self.any_differs(&capture.sensitive);
+            values.push(format!("{before} as old_digests"));
+            values.push(format!("case when {differ} then {after} end as new_digests"));
+            columns += ", old_digests, new_digests";
+            outputs += ", p.old_digests, p.new_digests";
         }
         // `offset 0` keeps the planner from computing anything twice, or JSON that is not needed.
         let pairs = format!(
@@ -211,16 +208,8 @@ impl<'a> Writer<'a> {
             from(pairs, [old_source, new_source]),
             self.any_differs(kept),
         );
-        self.append(
-            "UPDATE",
-            &format!("key, old, new, changed, {}", digest_columns.join(", ")),
-            &format!(
-                "p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.{}\n\
-                 from (\n    {}\n) p\nwhere p.changed <> '{{}}'",
-                digest_columns.join(", p."),
-                indent(&pairs, 4)
-            ),
-        )
+        let source = format!("from (\n    {}\n) p\nwhere p.changed <> '{{}}'", indent(&pairs, 4));
+        self.append("UPDATE", &columns, &format!("{outputs}\n{source}"))
     }
 
     /// The pairs whose key changed, as a DELETE and an INSERT.
@@ -228,7 +217,9 @@ impl<'a> Writer<'a> {
         let filter = format!("\nwhere {}", self.any_differs(&self.capture.key));
         let delete = self.whole_rows("DELETE", "old", self.old, pairs, &filter);
         let insert = self.whole_rows("INSERT", "new", self.new, pairs, &filter);
-        format!("{delete}\n{insert}")
+        // Most updates that get here changed no field, so they should not start two inserts.
+        let any = exists(pairs, &self.any_differs(&self.capture.key));
+        format!("if {any} then\n    {}\nend if;", indent(&format!("{delete}\n{insert}"), 4))
     }
 
     /// Apart from the statements for one row, so that each keeps a plan that suits it.
@@ -243,8 +234,8 @@ impl<'a> Writer<'a> {
         let columns: Vec<_> = self.capture.columns().map(|c| c.of("r")).collect();
         let pairs = fill(MANY_PAIRS, &[("position", &position), ("columns", &columns.join(", "))]);
         let pairs = [pairs];
-        let update = indent(&self.update(&pairs, &self.capture.sensitive), 8);
-        let moved = when_any(&pairs, &self.any_differs(&self.capture.key), &self.moved(&pairs));
+        let update = indent(&self.update(&pairs, Secrets::Digested), 8);
+        let moved = self.moved(&pairs);
         let parts =
             [("update", &*update), ("moved", &indent(&moved, 12)), ("many", &MANY.to_string())];
         format!("\n{}", fill(UPDATE_MANY.trim_end(), &parts))

@@ -2,20 +2,19 @@
 declare
     mode text := lower(current_setting({capture_setting}, true) collate "C");
     -- Eight characters that name the stretch, then the salt. It ends with the transaction.
-    chain text := coalesce(
-        nullif(current_setting({chain_setting}, true), ''),
-        set_config({chain_setting}, gen_random_uuid()::text, true));
-    salt text := substr(chain, 9);
-    stretch bigint := hashtextextended(left(chain, 8) || {shape}, 0);
+    chain text := coalesce(current_setting({chain_setting}, true), '');
     actor text := nullif(current_setting({actor_setting}, true), '');
     role text := {role};
+    callers text;
+    salt text;
+    stretch bigint;
     total bigint;
     written bigint;
     saved text[];
     statement text;
 begin
     if mode = 'off' then
-        perform set_config({chain_setting}, left(gen_random_uuid()::text, 8) || salt, true);
+        chain := set_config({chain_setting}, left(gen_random_uuid()::text, 8) || substr(chain, 9), true);
         return null;
     end if;
 
@@ -30,19 +29,44 @@ begin
         null;
     end;
 
-    if total = 1 and tg_op = 'UPDATE' then
-        {update_one}
-    elsif total > 0 and tg_op = 'INSERT' then
-        {insert}
-    elsif total > 0 and tg_op = 'DELETE' then
-        {delete}{update_many}
-    elsif total is null then
+    -- When nothing was captured before and no other statement is under way around this one, it is
+    -- the record's first write. Its place is then known without a stretch, a salt or digests.
+    get diagnostics callers = pg_context;
+    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
+        {update_first}
+        if found then
+            chain := set_config({chain_setting}, 'begun', true);
+            return null;
+        elsif not {any_unusual} then
+            return null;
+        end if;
+    elsif total = 0 then
+        return null;
+    end if;
+
+    if length(chain) <= 8 then
+        chain := set_config({chain_setting}, gen_random_uuid()::text, true);
+    end if;
+    salt := substr(chain, 9);
+    stretch := hashtextextended(left(chain, 8) || {shape}, 0);
+
+    if total is null then
         -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
         for statement in
             select {changes}.statements(tg_relid, tg_op, tg_level, {listing})
         loop
             execute statement using chain, salt, mode, old, new;
         end loop;
+    elsif tg_op = 'INSERT' then
+        {insert}
+    elsif tg_op = 'DELETE' then
+        {delete}
+    elsif total = 1 then
+        {update_one}
+        if found then
+            return null;
+        end if;
+        {moved_one}{update_many}
     end if;
     return null;
 end

@@ -1,4 +1,4 @@
-    elsif total > 1 then
+    else
         -- A large join should not spill to disk, nor leave its plan to the small ones after it.
         if total > {many} then
             select count(*) into total from new_rows;

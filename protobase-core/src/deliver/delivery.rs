@@ -1,13 +1,14 @@
 //! One event on its way to one subscription, and the job that holds it when it has to wait.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::feed::Edition;
 use super::selection::Selection;
 use crate::event::{AnyEvent, Stored};
+use crate::log::Entry;
 use crate::runtime::{Failure, attempt};
 
 #[derive(Clone)]
@@ -21,8 +22,7 @@ pub enum Delivery {
 pub struct Payload<'a> {
     /// The full name.
     pub event: Option<String>,
-    #[serde(borrow)]
-    pub change: &'a RawValue,
+    pub change: Cow<'a, Entry<'a>>,
 }
 
 impl Delivery {
@@ -47,7 +47,7 @@ impl Delivery {
     }
 
     pub fn sequence(&self) -> i64 {
-        self.stored().sequence
+        self.stored().entry.sequence
     }
 
     /// Adds the events to call the target with.
@@ -67,15 +67,14 @@ impl Delivery {
             Self::Event(event) => Some(event.name().into()),
             Self::Change(_) => None,
         };
-        let change = serde_json::from_str(&self.stored().line).expect("the line was parsed before");
+        let change = Cow::Borrowed(&self.stored().entry);
         serde_json::to_string(&Payload { event, change }).expect("plain data is JSON")
     }
 
     pub fn from_payload(payload: &str, edition: &Edition) -> Result<Self, Failure> {
         let damaged = |_| Failure::permanent("the job's payload is damaged");
         let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
-        let entry = serde_json::from_str(change.get()).map_err(damaged)?;
-        let stored = (edition.stored(change.get(), entry))
+        let stored = (edition.stored(change.into_owned()))
             .ok_or_else(|| Failure::retry("this build does not have the event's resource"))?;
         // The resource may have had another name.
         let resource = &stored.decoder.resource.descriptor.name;

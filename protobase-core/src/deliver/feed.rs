@@ -118,9 +118,9 @@ impl Edition {
     }
 
     /// `None` for a resource that this build does not have.
-    pub fn stored(&self, line: &str, entry: Entry<'_>) -> Option<Arc<Stored>> {
+    pub fn stored(&self, entry: Entry<'static>) -> Option<Arc<Stored>> {
         let decoder = self.decoders.get(&*entry.resource)?.clone();
-        Some(Arc::new(Stored::new(decoder, line, entry)))
+        Some(Arc::new(Stored::new(decoder, entry)))
     }
 
     fn cached(&self, position: i64) -> Option<Arc<Page>> {
@@ -161,8 +161,7 @@ impl Page {
     pub fn changes(&self, edition: &Edition) -> Result<&[Arc<Stored>]> {
         let parse = || {
             let entries = self.segment.entries();
-            let known = entries
-                .filter_map(|it| it.map(|(line, entry)| edition.stored(line, entry)).transpose());
+            let known = entries.filter_map(|it| it.map(|entry| edition.stored(entry)).transpose());
             known.collect::<Result<_>>().map_err(|error| error.to_string())
         };
         self.changes.get_or_init(parse).as_deref().map_err(|error| Error::Stored(error.clone()))

@@ -93,9 +93,10 @@ impl<'a> Progress<'a> {
             return Ok(());
         };
         let changes = page.changes(&self.edition)?;
-        let unread = &changes[changes.partition_point(|stored| stored.sequence <= self.position)..];
+        let unread =
+            &changes[changes.partition_point(|stored| stored.entry.sequence <= self.position)..];
         unread.iter().take(most).for_each(each);
-        self.position = unread.get(most).map_or(page.last(), |next| next.sequence - 1);
+        self.position = unread.get(most).map_or(page.last(), |next| next.entry.sequence - 1);
         Ok(())
     }
 

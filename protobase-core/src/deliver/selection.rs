@@ -82,8 +82,8 @@ impl Selection {
     /// Whether the change can give this subscription anything. Runs no user code.
     pub fn concerns(&self, stored: &Stored) -> bool {
         self.resources.contains_key(&stored.decoder.resource.model)
-            && stored.audience.as_ref().is_none_or(|audience| self.names.contains(audience))
-            && (self.tenant.is_none() || self.tenant == stored.tenant)
+            && stored.entry.audience.as_ref().is_none_or(|audience| self.names.contains(audience))
+            && (self.tenant.is_none() || self.tenant == stored.entry.tenant)
     }
 
     /// The change's events, in the order of their declaration.
@@ -96,7 +96,7 @@ impl Selection {
             if !wanted.filters.iter().all(|accepts| accepts(&**change)) {
                 return Ok(Vec::new());
             }
-            if stored.operation == Operation::Snapshot {
+            if stored.entry.operation == Operation::Snapshot {
                 return Ok(vec![event(&resource.snapshot)]);
             }
             let given = wanted.events.iter().filter(|(place, _)| resource.matches(change, *place));

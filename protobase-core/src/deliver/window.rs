@@ -247,7 +247,7 @@ impl Window {
 }
 
 fn size(delivery: &Delivery) -> usize {
-    delivery.stored().line.len()
+    delivery.stored().size()
 }
 
 impl Work for Window {

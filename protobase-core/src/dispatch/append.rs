@@ -55,15 +55,14 @@ impl Append {
     fn add(&mut self, Writes { row, fold }: &Writes, resource: &Descriptor, line: &mut Vec<u8>) {
         let folded = fold.finish();
         let Some(description) = describe(&folded, resource) else { return };
-        let (key, before, after) = (raw(&row.key), folded.before.map(raw), folded.after.map(raw));
         self.head += 1;
         let entry = Entry {
             sequence: self.head,
             resource: Cow::Borrowed(&row.resource),
             operation: if row.snapshot { Operation::Snapshot } else { description.operation },
-            key: &key,
-            before: before.as_deref(),
-            after: after.as_deref(),
+            key: raw(&row.key),
+            before: folded.before.map(raw),
+            after: folded.after.map(raw),
             changed: description.changed,
             actor: row.actor.as_deref().and_then(Actor::from_setting),
             role: Cow::Borrowed(&row.role),

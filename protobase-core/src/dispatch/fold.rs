@@ -39,6 +39,14 @@ impl Stretch {
     fn span(&self) -> Option<(&State, &State)> {
         self.starts.first().zip(self.ends.last())
     }
+
+    fn undoes(&self, earlier: &Self) -> bool {
+        self.span().zip(earlier.span()).is_some_and(|((from, to), (start, end))| {
+            (&from.image, &to.image) == (&end.image, &start.image)
+                && from.digests == to.digests
+                && start.digests == end.digests
+        })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -79,13 +87,15 @@ impl Fold {
         }
         let identity = (row.stretch, old.digests.is_some() || new.digests.is_some());
         match self.stretches.last_mut() {
-            Some(stretch) if stretch.identity == identity => stretch.step(old, new),
+            Some(stretch) if stretch.identity == identity && row.stretch.is_some() => {
+                stretch.step(old, new)
+            }
             _ => self.stretches.push(Stretch { identity, starts: vec![old], ends: vec![new] }),
         }
     }
 
     pub fn finish(&self) -> Folded<'_> {
-        let mut spans = self.stretches.iter().filter_map(Stretch::span);
+        let mut spans = self.beyond_round_trip().iter().filter_map(Stretch::span);
         let first = spans.next();
         let (before, after) = match first.zip(spans.next_back().or(first)) {
             Some(((start, _), (_, end))) => (start.image.as_deref(), end.image.as_deref()),
@@ -93,6 +103,14 @@ impl Fold {
         };
         let sealed = if before.and(after).is_some() { self.sealed_changes() } else { Vec::new() };
         Folded { before, after, sealed, reported: &self.reported }
+    }
+
+    /// A first write stands alone, so it cannot cancel against the stretch that undoes it.
+    fn beyond_round_trip(&self) -> &[Stretch] {
+        match &self.stretches[..] {
+            [first, next, rest @ ..] if first.identity.0.is_none() && next.undoes(first) => rest,
+            all => all,
+        }
     }
 
     /// Digests of two stretches can be under different salts, so a difference between them counts
@@ -186,11 +204,14 @@ mod tests {
         assert_eq!(fold(&["0 A B", "0 B A"]), "- -");
         assert_eq!(fold(&["0 - A", "0 A -"]), "- -");
         assert_eq!(fold(&["0 A:1 A:2", "0 A:2 A:1"]), "- -");
+        assert_eq!(fold(&["none A B", "0 B:1 A"]), "- -");
+        assert_eq!(fold(&["none A B", "0 B:1 A", "1 C:1 D"]), "C D");
     }
 
     #[test]
     fn a_gap_does_not_invert_the_change() {
         assert_eq!(fold(&["0 A B", "1 C A"]), "A A");
+        assert_eq!(fold(&["none A B", "none C A"]), "A A");
     }
 
     #[test]
@@ -198,7 +219,7 @@ mod tests {
         assert_eq!(fold(&["0 A:1 -", "0 - A:2"]), "A A s");
         assert_eq!(fold(&["0 B:2 A", "0 B:1 B:2", "0 A:1 B"]), "A A s");
         assert_eq!(fold(&["0 B:2 A:2", "0 A:1 B:2"]), "A A s");
-        assert_eq!(fold(&["0 A B", "0 B:1 A:2"]), "A A s");
+        assert_eq!(fold(&["none A B", "0 B:1 A:2"]), "A A s");
         assert_eq!(fold(&["0 A:1 B:1", "1 B:7 C:7"]), "A C");
         assert_eq!(fold(&["0 A:1 B:2", "1 B:2 C:1"]), "A C");
     }

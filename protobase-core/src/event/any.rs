@@ -21,7 +21,7 @@ pub struct AnyEvent {
 impl AnyEvent {
     /// The id, such as `evt_1042_statusChanged`. It is the same in every retry and subscription.
     pub fn id(&self) -> String {
-        format!("evt_{}_{}", self.stored.sequence, &self.name[self.resource().len() + 1..])
+        format!("evt_{}_{}", self.stored.entry.sequence, &self.name[self.resource().len() + 1..])
     }
 
     /// The full name, such as `orders.statusChanged`.
@@ -36,38 +36,38 @@ impl AnyEvent {
 
     /// What happened to the record.
     pub fn operation(&self) -> Operation {
-        self.stored.operation
+        self.stored.entry.operation
     }
 
     /// The change's number. A record's changes have rising numbers.
     pub fn sequence(&self) -> u64 {
-        self.stored.sequence.cast_unsigned()
+        self.stored.entry.sequence.cast_unsigned()
     }
 
     /// When the writing transaction started.
     pub fn timestamp(&self) -> Timestamp {
-        started(&self.stored.entry())
+        started(&self.stored.entry)
     }
 
     /// The record's key by field name, such as `{"id": 7}`.
     pub fn key(&self) -> serde_json::Value {
-        let key = Json::of(64, |out| self.layout().write_key(&self.stored.entry(), out));
+        let key = Json::of(64, |out| self.layout().write_key(&self.stored.entry, out));
         serde_json::from_str(&key).unwrap_or_default()
     }
 
     /// The names of the fields that changed, sensitive ones included.
     pub fn changed(&self) -> Vec<String> {
-        self.layout().changed(&self.stored.entry())
+        self.layout().changed(&self.stored.entry)
     }
 
     /// Who wrote, when the transaction said so.
     pub fn actor(&self) -> Option<Actor> {
-        self.stored.entry().actor
+        self.stored.entry.actor.clone()
     }
 
     /// The record's tenant field, as text.
     pub fn tenant(&self) -> Option<&str> {
-        self.stored.tenant.as_deref()
+        self.stored.entry.tenant.as_deref()
     }
 
     /// The `data` of the event's JSON, with `before` and `after` by field name.
@@ -75,7 +75,7 @@ impl AnyEvent {
     /// # Errors
     /// When a JSON field holds what [`serde_json::Value`] cannot, such as `1e999`.
     pub fn data(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::from_str(&self.layout().data(&self.stored.entry()))
+        serde_json::from_str(&self.layout().data(&self.stored.entry))
     }
 
     /// The event as JSON, on one line.
@@ -90,11 +90,11 @@ impl AnyEvent {
     }
 
     fn envelope(&self, detail: Detail) -> String {
-        let entry = self.stored.entry();
-        Json::of(self.stored.line.len() + 256, |out| {
+        let entry = &self.stored.entry;
+        Json::of(self.stored.size() + 256, |out| {
             out.raw(r#"{"id":"#).value(&self.id()).raw(r#","type":"#).value(&self.name);
-            out.raw(r#","timestamp":"#).value(&format_args!("{:.6}", started(&entry)));
-            self.layout().write_data(&entry, detail, out.raw(r#","data":"#));
+            out.raw(r#","timestamp":"#).value(&format_args!("{:.6}", started(entry)));
+            self.layout().write_data(entry, detail, out.raw(r#","data":"#));
             out.raw("}");
         })
     }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Layout, SNAPSHOT};
 use crate::log::Entry;
-use crate::resource::{Change, DecodeError, Descriptor, Operation, Resource};
+use crate::resource::{Change, DecodeError, Descriptor, Resource};
 use crate::store::catalog::Catalog;
 
 /// A `Change<R>`.
@@ -85,41 +85,30 @@ impl Decoder {
 /// An entry of a known resource. All subscriptions in the process share it, and its decoding.
 pub struct Stored {
     pub decoder: Arc<Decoder>,
-    pub line: Box<str>,
-    pub sequence: i64,
-    pub operation: Operation,
-    pub tenant: Option<String>,
-    pub audience: Option<String>,
+    pub entry: Entry<'static>,
     /// Stands for the record. Jobs' groups are named after it, so it must never change.
     pub record: u64,
     change: OnceLock<Result<AnyChange, DecodeError>>,
 }
 
 impl Stored {
-    /// `entry` is the parse of `line`.
-    pub fn new(decoder: Arc<Decoder>, line: &str, entry: Entry<'_>) -> Self {
+    pub fn new(decoder: Arc<Decoder>, entry: Entry<'static>) -> Self {
         let digest =
             Sha256::new().chain_update(&decoder.origin).chain_update(entry.key.get()).finalize();
-        Self {
-            decoder,
-            line: line.into(),
-            sequence: entry.sequence,
-            operation: entry.operation,
-            record: u64::from_be_bytes(std::array::from_fn(|place| digest[place])),
-            tenant: entry.tenant,
-            audience: entry.audience,
-            change: OnceLock::new(),
-        }
+        let record = u64::from_be_bytes(std::array::from_fn(|place| digest[place]));
+        Self { decoder, entry, record, change: OnceLock::new() }
     }
 
-    pub fn entry(&self) -> Entry<'_> {
-        serde_json::from_str(&self.line).expect("the line was parsed before")
+    /// Roughly the bytes of its text.
+    pub fn size(&self) -> usize {
+        let Entry { before, after, .. } = &self.entry;
+        before.iter().chain(after).map(|image| image.get().len()).sum::<usize>() + 200
     }
 
     /// Runs user code: a field's own decoding.
     pub fn change(&self) -> Result<&AnyChange, DecodeError> {
         let Decoder { resource, layout, .. } = &*self.decoder;
-        let decoded = self.change.get_or_init(|| (resource.decode)(layout, &self.entry()));
+        let decoded = self.change.get_or_init(|| (resource.decode)(layout, &self.entry));
         decoded.as_ref().map_err(Clone::clone)
     }
 }

@@ -65,8 +65,8 @@ impl Layout {
     pub fn change<R: Resource>(&self, entry: &Entry<'_>) -> Result<Change<R>, DecodeError> {
         Ok(Change {
             operation: entry.operation,
-            before: entry.before.map(|image| self.record::<R>(image.get())).transpose()?,
-            after: entry.after.map(|image| self.record::<R>(image.get())).transpose()?,
+            before: entry.before.as_ref().map(|image| self.record::<R>(image.get())).transpose()?,
+            after: entry.after.as_ref().map(|image| self.record::<R>(image.get())).transpose()?,
             changed: self.changed(entry),
             actor: entry.actor.clone(),
             source: Source::of(entry.actor.as_ref()),

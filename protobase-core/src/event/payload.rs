@@ -64,8 +64,8 @@ impl Layout {
         self.write_key(entry, out.raw(r#","key":"#));
         out.raw(r#","sequence":"#).digits(entry.sequence);
         if detail == Detail::Full {
-            self.write_record(entry.before, out.raw(r#","before":"#));
-            self.write_record(entry.after, out.raw(r#","after":"#));
+            self.write_record(entry.before.as_deref(), out.raw(r#","before":"#));
+            self.write_record(entry.after.as_deref(), out.raw(r#","after":"#));
             out.raw(r#","changed":"#).value(&self.changed(entry));
             out.raw(r#","actor":"#).value(&entry.actor);
             out.raw(r#","source":"#).value(&Source::of(entry.actor.as_ref()));

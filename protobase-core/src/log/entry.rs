@@ -7,25 +7,23 @@ use crate::resource::{Actor, Operation};
 
 /// A change as it is stored: a line of a log segment, and the `change` of a delivery job.
 ///
-/// Images and `changed` go by column. The text never holds a line break.
+/// Images and `changed` go by column. The text never holds a line break. A parsed
+/// entry owns its parts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry<'a> {
     pub sequence: i64,
-    #[serde(borrow)]
     pub resource: Cow<'a, str>,
     pub operation: Operation,
     /// An array of image values.
-    #[serde(borrow)]
-    pub key: &'a RawValue,
-    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
-    pub before: Option<&'a RawValue>,
-    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
-    pub after: Option<&'a RawValue>,
+    pub key: Cow<'a, RawValue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Cow<'a, RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Cow<'a, RawValue>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actor: Option<Actor>,
-    #[serde(borrow)]
     pub role: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,

@@ -27,15 +27,22 @@ impl Segment {
         store.run(|conn| query.rows::<BigInt>().get_result(conn))
     }
 
-    /// Each line with its entry.
-    pub fn entries(&self) -> impl Iterator<Item = Result<(&str, Entry<'_>)>> {
-        self.entries.lines().filter(|line| !line.is_empty()).map(|line| {
-            let entry = serde_json::from_str(line).map_err(|error| {
-                // serde's message can quote the text.
-                let (last, column) = (self.last, error.column());
-                Error::Stored(format!("log segment {last} has a damaged entry, at column {column}"))
-            })?;
-            Ok((line, entry))
-        })
+    pub fn entries(&self) -> impl Iterator<Item = Result<Entry<'static>>> {
+        self.entries_holding("")
+    }
+
+    /// Only those whose line has this text, which is far quicker to tell than to parse them.
+    pub fn entries_holding(&self, text: &str) -> impl Iterator<Item = Result<Entry<'static>>> {
+        self.entries.lines().filter(move |line| !line.is_empty() && line.contains(text)).map(
+            |line| {
+                serde_json::from_str(line).map_err(|error| {
+                    // serde's message can quote the text.
+                    let (last, column) = (self.last, error.column());
+                    Error::Stored(format!(
+                        "log segment {last} has a damaged entry, at column {column}"
+                    ))
+                })
+            },
+        )
     }
 }

@@ -49,8 +49,9 @@ impl Tail {
             )));
         }
         let mut wanted = Vec::new();
-        for entry in segments.iter().flat_map(Segment::entries) {
-            wanted.extend(Some(entry?.1).filter(|entry| self.wants(entry)));
+        let key = self.key.as_deref().unwrap_or_default();
+        for entry in segments.iter().flat_map(|segment| segment.entries_holding(key)) {
+            wanted.extend(Some(entry?).filter(|entry| self.wants(entry)));
         }
         let changes = self.read(&wanted)?;
         self.cursor = newest.last;

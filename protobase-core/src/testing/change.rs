@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 
 use super::database::or_fail;
 use crate::dispatch::{Folded, describe};
@@ -147,9 +146,7 @@ impl<R: Resource> TestChange<R> {
 
     #[track_caller]
     fn stored(&self) -> Option<Arc<Stored>> {
-        fn raw(json: &str) -> &RawValue {
-            or_fail(serde_json::from_str(json), "encode the record")
-        }
+        let raw = |json: &str| or_fail(serde_json::from_str(json), "encode the record");
         let (before, after) = (self.before.as_deref(), self.after.as_deref());
         let folded = Folded { before, after, sealed: self.sensitive.clone(), reported: &[] };
         let description = describe(&folded, R::descriptor())?;
@@ -169,9 +166,8 @@ impl<R: Resource> TestChange<R> {
             written: self.time.as_microsecond(),
             audience: None,
         };
-        let line = or_fail(serde_json::to_string(&entry), "encode the change");
         let decoder = Decoder::new(&Registered::of::<R>(), &Catalog::default());
-        Some(Arc::new(Stored::new(decoder.into(), &line, entry)))
+        Some(Arc::new(Stored::new(decoder.into(), entry)))
     }
 }
 

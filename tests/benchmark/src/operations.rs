@@ -2,13 +2,15 @@
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
+use diesel::r2d2::ConnectionManager;
+use protobase::Pool;
 use protobase::prelude::*;
 use shop::schema::orders::dsl::*;
 
 use crate::latency::new_order;
 use crate::model::Order;
 use crate::report::{contender, interleave, percentile, seconds};
-use crate::stage::{Stage, pool};
+use crate::stage::Stage;
 
 const CALLS: i32 = 200;
 
@@ -22,11 +24,10 @@ fn fresh() -> String {
 pub fn run(stage: &Stage) {
     let database = stage.orders(0);
     database.execute("create index on orders (number); create unique index on orders (iban)");
-    let pool = pool(&database);
+    // One connection for both, since two sessions can differ by more than the two ways do.
+    let pool = Pool::builder().max_size(1).build(ConnectionManager::new(database.url())).unwrap();
     let app = Protobase::builder(pool.clone()).resource::<Order>().build().unwrap();
-    let (mut db, mut conn) = (app.db().unwrap(), pool.get().unwrap());
-    db.batch_execute("set synchronous_commit = off").unwrap();
-    conn.batch_execute("set synchronous_commit = off").unwrap();
+    pool.get().unwrap().batch_execute("set synchronous_commit = off").unwrap();
     let reset = "set local changes.capture = off; truncate orders, changes.outbox restart identity;
         insert into orders (number, total, iban) select n, n, n from generate_series(1, 2000) n";
     let time = |call: &mut dyn FnMut(i32) -> Order| {
@@ -35,10 +36,16 @@ pub fn run(stage: &Stage) {
         percentile(each.collect(), 50)
     };
     println!("\n| Operation | Diesel, µs | `db`, µs | ratio |\n|---|--:|--:|--:|");
-    let mut compare = |title: &str, plain: Plain, ours: fn(&mut Db, i32) -> Order| {
+    let compare = |title: &str, plain: Plain, ours: fn(&mut Db, i32) -> Order| {
         let contenders = vec![
-            contender("Diesel", || time(&mut |key| plain(&mut conn, key).unwrap())),
-            contender("`db`", || time(&mut |key| ours(&mut db, key))),
+            contender("Diesel", || {
+                let mut conn = pool.get().unwrap();
+                time(&mut |key| plain(&mut conn, key).unwrap())
+            }),
+            contender("`db`", || {
+                let mut db = app.db().unwrap();
+                time(&mut |key| ours(&mut db, key))
+            }),
         ];
         let medians = interleave(stage.rounds * 10, contenders);
         let (diesel, ours) = (medians[0].1, medians[1].1);

@@ -16,6 +16,13 @@ const SECRET: &str = "whsec_cHJvdG9iYXNlIHRlc3RzLCBub3QgYSBzZWNyZXQ=";
 /// About the size of an order's event.
 const BODY: [u8; 540] = [b' '; 540];
 
+/// So that the receiver has as much to read from either client.
+const HEADERS: [(&str, &str); 3] = [
+    ("content-type", "application/json"),
+    ("webhook-timestamp", "1798891200"),
+    ("webhook-signature", "v1,AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="),
+];
+
 /// Returns its URL. It adds up the sequence numbers in the requests' ids.
 fn receiver(tally: Tally, latency: Duration) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -57,7 +64,7 @@ fn ours(stage: &Stage, count: usize, threads: usize, latency: Duration, from_out
     drain(&app, &[tally], count)
 }
 
-/// The same client with no timeout, posting one fixed, unsigned body.
+/// The same client with no timeout, posting a fixed body and signature.
 fn bare(count: usize, threads: usize) -> f64 {
     let tally = Tally::default();
     let url = &receiver(tally.clone(), Duration::ZERO);
@@ -68,6 +75,8 @@ fn bare(count: usize, threads: usize) -> f64 {
     let post = |first: usize| {
         for sequence in (first..=count).step_by(threads) {
             let request = agent.post(url).header("webhook-id", format!("evt_{sequence}_updated"));
+            let request =
+                HEADERS.iter().fold(request, |it, (name, value)| it.header(*name, *value));
             request.send(&BODY).unwrap().into_body().read_to_vec().unwrap();
         }
     };

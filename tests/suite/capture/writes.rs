@@ -14,6 +14,7 @@ in_both_forms!(
     copy_upsert_and_merge_are_captured,
     a_row_that_two_cascades_hit_is_one_change,
     a_users_trigger_may_rewrite_the_row,
+    a_first_write_keeps_its_place_without_digests,
     off_and_quiet_last_for_the_transaction,
     two_phase_commit_and_the_replica_role,
     many_statements_take_no_subtransaction_ids,
@@ -108,6 +109,34 @@ fn a_users_trigger_may_rewrite_the_row(form: Form) {
     );
     rig.execute("update items set name = name || 'x'; insert into items values (3, 'c')");
     assert_eq!(rig.events(), ["update 1 a>AX name", "update 2 b>BX name", "create 3 >C"]);
+}
+
+fn a_first_write_keeps_its_place_without_digests(form: Form) {
+    let rig = seeded(form);
+    let rename = |name| format!("update items set name = '{name}' where id = 1;");
+    rig.execute(&format!("{} update items set name = 'a', secret = 't' where id = 1", rename("x")));
+    assert_eq!(
+        rig.column("select old_digests is null from changes.outbox order by id"),
+        ["true", "false"]
+    );
+    assert_eq!(rig.events(), ["update 1 a>a secret"]);
+
+    // The function's write is captured first, and was made second.
+    rig.execute(&format!(
+        "create function undo() returns void language sql as $$ {} $$",
+        rename("a")
+    ));
+    rig.execute("update items set name = 'x', secret = 'u' where id = 1 returning undo()");
+    assert_eq!(rig.events(), ["update 1 a>a secret"]);
+
+    // Each of these looks like a first write, and one is unseen between them.
+    rig.execute(&format!(
+        "{} set local changes.capture = 'off'; {} reset all; {}",
+        rename("b"),
+        rename("c"),
+        rename("a")
+    ));
+    assert_eq!(rig.events(), [""; 0]);
 }
 
 fn off_and_quiet_last_for_the_transaction(form: Form) {

@@ -1,9 +1,10 @@
 //! Erasing from the places that hold changes as JSON text.
 
+use std::borrow::Cow;
+
 use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Text};
 use serde::Deserialize;
-use serde_json::value::to_raw_value;
 
 use super::subject::{Subject, Verdict};
 use crate::deliver::Payload;
@@ -88,11 +89,11 @@ fn page(
     let (mut deleted, mut replaced, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
     for (id, payload) in &jobs {
         let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
-        match subject.judge(serde_json::from_str(change.get()).map_err(damaged)?) {
+        match subject.judge(change.into_owned()) {
             Verdict::Keep => {}
             Verdict::Delete => deleted.push(*id),
             Verdict::Replace(change) => {
-                let change = &to_raw_value(&change).map_err(damaged)?;
+                let change = Cow::Owned(*change);
                 payloads.push(serde_json::to_string(&Payload { event, change }).map_err(damaged)?);
                 replaced.push(*id);
             }

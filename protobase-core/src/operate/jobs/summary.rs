@@ -7,7 +7,6 @@ use serde_json::value::RawValue;
 use crate::deliver::{Payload, job_kind};
 use crate::error::{Error, Result};
 use crate::history::RawChange;
-use crate::log::Entry;
 use crate::store::catalog::Catalog;
 
 /// Where a job stands. One that succeeds is deleted.
@@ -104,8 +103,7 @@ impl JobDetail {
             return Ok(Self { summary, payload, event: None, change: None });
         }
         // Never the stored text, which can hold a field that has since become sensitive.
-        let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
-        let entry: Entry<'_> = serde_json::from_str(change.get()).map_err(damaged)?;
+        let Payload { event, change: entry } = serde_json::from_str(payload).map_err(damaged)?;
         let change = RawChange::reader(catalog.resource(&entry.resource)?)(&entry)?;
         Ok(Self { summary, payload: None, event, change: Some(change) })
     }

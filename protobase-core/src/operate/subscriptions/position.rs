@@ -65,7 +65,7 @@ fn before_first_written(store: &Store, mut cursor: i64, time: Timestamp) -> Resu
         let segments = Segment::read_after(store, cursor)?;
         let Some(newest) = segments.last() else { return Ok(cursor) };
         for entry in segments.iter().flat_map(Segment::entries) {
-            let (_, entry) = entry?;
+            let entry = entry?;
             if entry.written >= time.as_microsecond() {
                 return Ok(entry.sequence - 1);
             }

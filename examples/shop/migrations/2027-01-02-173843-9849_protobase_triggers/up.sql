@@ -11,20 +11,19 @@ as $body$
 declare
     mode text := lower(current_setting('changes.capture', true) collate "C");
     -- Eight characters that name the stretch, then the salt. It ends with the transaction.
-    chain text := coalesce(
-        nullif(current_setting('changes.chain_1c168adb00d208e4', true), ''),
-        set_config('changes.chain_1c168adb00d208e4', gen_random_uuid()::text, true));
-    salt text := substr(chain, 9);
-    stretch bigint := hashtextextended(left(chain, 8) || 'e5e4c0dbf190b9a3', 0);
+    chain text := coalesce(current_setting('changes.chain_1c168adb00d208e4', true), '');
     actor text := nullif(current_setting('changes.actor', true), '');
     role text := coalesce(nullif(current_setting('role'), 'none'), session_user);
+    callers text;
+    salt text;
+    stretch bigint;
     total bigint;
     written bigint;
     saved text[];
     statement text;
 begin
     if mode = 'off' then
-        perform set_config('changes.chain_1c168adb00d208e4', left(gen_random_uuid()::text, 8) || salt, true);
+        chain := set_config('changes.chain_1c168adb00d208e4', left(gen_random_uuid()::text, 8) || substr(chain, 9), true);
         return null;
     end if;
 
@@ -61,11 +60,14 @@ begin
         null;
     end;
 
-    if total = 1 and tg_op = 'UPDATE' then
+    -- When nothing was captured before and no other statement is under way around this one, it is
+    -- the record's first write. Its place is then known without a stretch, a salt or digests.
+    get diagnostics callers = pg_context;
+    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, changed, old_digests)
+            key, old, new, changed)
         select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
@@ -75,8 +77,7 @@ begin
                     case when o."status" is distinct from n."status" then 'status' end,
                     case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
                     case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
-                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null) as changed,
-                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests
+                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null) as changed
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
@@ -87,38 +88,83 @@ begin
         ) p
         where p.changed <> '{}';
         if found then
+            chain := set_config('changes.chain_1c168adb00d208e4', 'begun', true);
+            return null;
+        elsif not exists (select
+            from old_rows o,
+                new_rows n
+            where (o."id" is distinct from n."id"
+                or o."iban" is distinct from n."iban" collate "C")) then
+            return null;
+        end if;
+    elsif total = 0 then
+        return null;
+    end if;
+
+    if length(chain) <= 8 then
+        chain := set_config('changes.chain_1c168adb00d208e4', gen_random_uuid()::text, true);
+    end if;
+    salt := substr(chain, 9);
+    stretch := hashtextextended(left(chain, 8) || 'e5e4c0dbf190b9a3', 0);
+
+    if total is null then
+        -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
+        for statement in
+            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_orders","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"orders","sensitive":[{"declared":{"name":"text","schema":"pg_catalog"},"name":"iban"}],"shape":"e5e4c0dbf190b9a3","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"number"},{"declared":{"name":"order_status","schema":"public"},"name":"status"},{"declared":{"name":"numeric","schema":"pg_catalog"},"name":"total"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"notes"},{"declared":{"name":"timestamptz","schema":"pg_catalog"},"name":"deleted_at"}]}')
+        loop
+            execute statement using chain, salt, mode, old, new;
+        end loop;
+    elsif tg_op = 'INSERT' then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, new, new_digests)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'INSERT',
+            concat('[', n."id", ']'),
+            row_to_json(n_image.*)::text,
+            concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+        from new_rows n,
+            lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image;
+    elsif tg_op = 'DELETE' then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, old, old_digests)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
+            concat('[', o."id", ']'),
+            row_to_json(o_image.*)::text,
+            concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+        from old_rows o,
+            lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image;
+    elsif total = 1 then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, old, new, changed, old_digests, new_digests)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests, p.new_digests
+        from (
+            select concat('[', n."id", ']') as key,
+                o_image.*::record as before,
+                n_image.*::record as after,
+                array_remove(array[
+                    case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                    case when o."status" is distinct from n."status" then 'status' end,
+                    case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                    case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end,
+                    case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed,
+                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests,
+                case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests
+            from old_rows o,
+                new_rows n,
+                lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
+                lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
+            where not (o."id" is distinct from n."id")
+            offset 0
+        ) p
+        where p.changed <> '{}';
+        if found then
             return null;
         end if;
         if exists (select
             from old_rows o,
                 new_rows n
-            where (o."id" is distinct from n."id"
-                or o."iban" is distinct from n."iban" collate "C")) then
-            insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                key, old, new, changed, old_digests, new_digests)
-            select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
-                p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests, p.new_digests
-            from (
-                select concat('[', n."id", ']') as key,
-                    o_image.*::record as before,
-                    n_image.*::record as after,
-                    array_remove(array[
-                        case when o."number" is distinct from n."number" collate "C" then 'number' end,
-                        case when o."status" is distinct from n."status" then 'status' end,
-                        case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
-                        case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
-                        case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end,
-                        case when o."iban" is distinct from n."iban" collate "C" then 'iban' end]::text[], null) as changed,
-                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}') as old_digests,
-                    case when (o."iban" is distinct from n."iban" collate "C") then concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}') end as new_digests
-                from old_rows o,
-                    new_rows n,
-                    lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image,
-                    lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
-                where not (o."id" is distinct from n."id")
-                offset 0
-            ) p
-            where p.changed <> '{}';
+            where (o."id" is distinct from n."id")) then
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
                 key, old, old_digests)
             select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
@@ -140,25 +186,7 @@ begin
                 lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
             where (o."id" is distinct from n."id");
         end if;
-    elsif total > 0 and tg_op = 'INSERT' then
-        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, new, new_digests)
-        select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'INSERT',
-            concat('[', n."id", ']'),
-            row_to_json(n_image.*)::text,
-            concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
-        from new_rows n,
-            lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image;
-    elsif total > 0 and tg_op = 'DELETE' then
-        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, old_digests)
-        select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
-            concat('[', o."id", ']'),
-            row_to_json(o_image.*)::text,
-            concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
-        from old_rows o,
-            lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image;
-    elsif total > 1 then
+    else
         -- A large join should not spill to disk, nor leave its plan to the small ones after it.
         if total > 1000 then
             select count(*) into total from new_rows;
@@ -221,13 +249,6 @@ begin
         if total > 1000 then
             perform set_config('work_mem', saved[1], true), set_config('plan_cache_mode', saved[2], true);
         end if;
-    elsif total is null then
-        -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
-        for statement in
-            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_orders","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"orders","sensitive":[{"declared":{"name":"text","schema":"pg_catalog"},"name":"iban"}],"shape":"e5e4c0dbf190b9a3","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"number"},{"declared":{"name":"order_status","schema":"public"},"name":"status"},{"declared":{"name":"numeric","schema":"pg_catalog"},"name":"total"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"notes"},{"declared":{"name":"timestamptz","schema":"pg_catalog"},"name":"deleted_at"}]}')
-        loop
-            execute statement using chain, salt, mode, old, new;
-        end loop;
     end if;
     return null;
 end
@@ -303,7 +324,7 @@ create or replace trigger "orders_changes_truncate" before truncate on "public".
 select "changes".register(
     '{"events":["created","updated","deleted","undeleted","large","statusChanged","refundAccountChanged","reopened","rush"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"number","default":null,"kind":"text","name":"number","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"status","default":null,"kind":"text","name":"status","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"total","default":null,"kind":"decimal","name":"total","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"notes","default":null,"kind":"text","name":"notes","nullable":true,"sensitive":false,"was":[]},{"array":false,"column":"iban","default":null,"kind":"other","name":"iban","nullable":false,"sensitive":true,"was":[]},{"array":false,"column":"deleted_at","default":null,"kind":"timestamp","name":"deleted_at","nullable":true,"sensitive":false,"was":[]}],"history":true,"key":["id"],"model":"Order","name":"orders","replica":false,"row_triggers":false,"schema":null,"soft_delete":"deleted_at","table":"orders","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}',
-    '608f5556b9f610e9', array['capture_orders', 'snapshot_orders']::text[]);
+    '29a1c582d4cdab48', array['capture_orders', 'snapshot_orders']::text[]);
 
 select "changes".cover_partitions();
 

@@ -137,7 +137,7 @@ create table "changes".outbox (
     transaction xid8 not null default pg_current_xact_id(),
     created_at timestamptz not null default transaction_timestamp(),
     dispatch_after timestamptz not null default clock_timestamp(),
-    -- Equal for the rows of a transaction that form an unbroken chain.
+    -- Equal for the rows of a transaction that form an unbroken chain. A row without one stands alone.
     stretch bigint,
     -- History only: nothing is delivered.
     quiet boolean not null default false,
@@ -148,8 +148,9 @@ create table "changes".outbox (
     key text not null,
     old text,
     new text,
+    -- An UPDATE that leaves the sensitive columns as they are has no new digests, and none at all
+    -- if it is known to be the record's first write.
     old_digests text,
-    -- Null in an UPDATE that leaves the sensitive columns as they are.
     new_digests text,
     changed text[],
     actor text,
@@ -1070,4 +1071,4 @@ begin
 end $$;
 
 update "changes".protobase_changes
-set editions = array_remove(editions, '9232cdb6a96c4554') || '9232cdb6a96c4554'::text, seal = "changes".seal(null);
+set editions = array_remove(editions, '51fb7fd68778d029') || '51fb7fd68778d029'::text, seal = "changes".seal(null);

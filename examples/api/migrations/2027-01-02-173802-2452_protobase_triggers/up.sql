@@ -10,20 +10,19 @@ as $body$
 declare
     mode text := lower(current_setting('changes.capture', true) collate "C");
     -- Eight characters that name the stretch, then the salt. It ends with the transaction.
-    chain text := coalesce(
-        nullif(current_setting('changes.chain_45a5c62241eec841', true), ''),
-        set_config('changes.chain_45a5c62241eec841', gen_random_uuid()::text, true));
-    salt text := substr(chain, 9);
-    stretch bigint := hashtextextended(left(chain, 8) || 'b69521254a474a7b', 0);
+    chain text := coalesce(current_setting('changes.chain_45a5c62241eec841', true), '');
     actor text := nullif(current_setting('changes.actor', true), '');
     role text := coalesce(nullif(current_setting('role'), 'none'), session_user);
+    callers text;
+    salt text;
+    stretch bigint;
     total bigint;
     written bigint;
     saved text[];
     statement text;
 begin
     if mode = 'off' then
-        perform set_config('changes.chain_45a5c62241eec841', left(gen_random_uuid()::text, 8) || salt, true);
+        chain := set_config('changes.chain_45a5c62241eec841', left(gen_random_uuid()::text, 8) || substr(chain, 9), true);
         return null;
     end if;
 
@@ -50,18 +49,83 @@ begin
         null;
     end;
 
-    if total = 1 and tg_op = 'UPDATE' then
+    -- When nothing was captured before and no other statement is under way around this one, it is
+    -- the record's first write. Its place is then known without a stretch, a salt or digests.
+    get diagnostics callers = pg_context;
+    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, changed, old_digests)
+            key, old, new, changed)
         select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
                 array_remove(array[
-                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed,
-                null::text as old_digests
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed
+            from old_rows o,
+                new_rows n,
+                lateral (select o."id", o."title") o_image,
+                lateral (select n."id", n."title") n_image
+            where not (o."id" is distinct from n."id")
+            offset 0
+        ) p
+        where p.changed <> '{}';
+        if found then
+            chain := set_config('changes.chain_45a5c62241eec841', 'begun', true);
+            return null;
+        elsif not exists (select
+            from old_rows o,
+                new_rows n
+            where (o."id" is distinct from n."id")) then
+            return null;
+        end if;
+    elsif total = 0 then
+        return null;
+    end if;
+
+    if length(chain) <= 8 then
+        chain := set_config('changes.chain_45a5c62241eec841', gen_random_uuid()::text, true);
+    end if;
+    salt := substr(chain, 9);
+    stretch := hashtextextended(left(chain, 8) || 'b69521254a474a7b', 0);
+
+    if total is null then
+        -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
+        for statement in
+            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_tickets","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"tickets","sensitive":[],"shape":"b69521254a474a7b","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"title"}]}')
+        loop
+            execute statement using chain, salt, mode, old, new;
+        end loop;
+    elsif tg_op = 'INSERT' then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, new, new_digests)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'INSERT',
+            concat('[', n."id", ']'),
+            row_to_json(n_image.*)::text,
+            null::text
+        from new_rows n,
+            lateral (select n."id", n."title") n_image;
+    elsif tg_op = 'DELETE' then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, old, old_digests)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'DELETE',
+            concat('[', o."id", ']'),
+            row_to_json(o_image.*)::text,
+            null::text
+        from old_rows o,
+            lateral (select o."id", o."title") o_image;
+    elsif total = 1 then
+        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
+            key, old, new, changed)
+        select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed
+        from (
+            select concat('[', n."id", ']') as key,
+                o_image.*::record as before,
+                n_image.*::record as after,
+                array_remove(array[
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."title") o_image,
@@ -98,25 +162,7 @@ begin
                 lateral (select n."id", n."title") n_image
             where (o."id" is distinct from n."id");
         end if;
-    elsif total > 0 and tg_op = 'INSERT' then
-        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, new, new_digests)
-        select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'INSERT',
-            concat('[', n."id", ']'),
-            row_to_json(n_image.*)::text,
-            null::text
-        from new_rows n,
-            lateral (select n."id", n."title") n_image;
-    elsif total > 0 and tg_op = 'DELETE' then
-        insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, old_digests)
-        select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'DELETE',
-            concat('[', o."id", ']'),
-            row_to_json(o_image.*)::text,
-            null::text
-        from old_rows o,
-            lateral (select o."id", o."title") o_image;
-    elsif total > 1 then
+    else
         -- A large join should not spill to disk, nor leave its plan to the small ones after it.
         if total > 1000 then
             select count(*) into total from new_rows;
@@ -124,16 +170,15 @@ begin
             perform set_config('work_mem', '32MB', true), set_config('plan_cache_mode', 'force_custom_plan', true);
         end if;
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-            key, old, new, changed, old_digests)
+            key, old, new, changed)
         select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
-            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed, p.old_digests
+            p.key, row_to_json(p.before)::text, row_to_json(p.after)::text, p.changed
         from (
             select concat('[', n."id", ']') as key,
                 o_image.*::record as before,
                 n_image.*::record as after,
                 array_remove(array[
-                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed,
-                null::text as old_digests
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null) as changed
             from (select row_number() over () as place, r."id", r."title" from old_rows r) o
             full join (select row_number() over () as place, r."id", r."title" from new_rows r) n using (place),
                 lateral (select o."id", o."title") o_image,
@@ -173,13 +218,6 @@ begin
         if total > 1000 then
             perform set_config('work_mem', saved[1], true), set_config('plan_cache_mode', saved[2], true);
         end if;
-    elsif total is null then
-        -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
-        for statement in
-            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_tickets","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"tickets","sensitive":[],"shape":"b69521254a474a7b","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"title"}]}')
-        loop
-            execute statement using chain, salt, mode, old, new;
-        end loop;
     end if;
     return null;
 end
@@ -249,7 +287,7 @@ create or replace trigger "tickets_changes_truncate" before truncate on "public"
 select "changes".register(
     '{"events":["created","updated","deleted"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"title","default":null,"kind":"text","name":"title","nullable":false,"sensitive":false,"was":[]}],"history":false,"key":["id"],"model":"Ticket","name":"tickets","replica":false,"row_triggers":false,"schema":null,"soft_delete":null,"table":"tickets","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"tickets","schema":"public","sensitive":[],"table":"tickets","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"title"}]}',
-    '493bda3f02b90729', array['capture_tickets', 'snapshot_tickets']::text[]);
+    'a67720d6ab5df36c', array['capture_tickets', 'snapshot_tickets']::text[]);
 
 select "changes".cover_partitions();
 
