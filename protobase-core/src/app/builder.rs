@@ -135,10 +135,11 @@ impl Builder {
 
         let descriptors: Vec<_> = self.resources.iter().map(|it| it.descriptor).collect();
         let store = Store::open(self.pool)?;
-        let keys = crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
+        let keyless =
+            crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
         let committed = Signal::default();
         let db =
-            DbContext::new(store.clone(), committed.clone(), descriptors, keys, self.listeners)?;
+            DbContext::new(store.clone(), committed.clone(), descriptors, keyless, self.listeners)?;
         let names = Vec::from_iter(subscribers.iter().map(|it| it.name.clone()));
         for subscriber in &mut subscribers {
             subscriber.register(&store, &names)?;

@@ -8,7 +8,6 @@ mod handle;
 pub(crate) mod listeners;
 pub(crate) mod model;
 mod operations;
-mod ration;
 mod shared;
 mod sql;
 mod transaction;

@@ -4,10 +4,8 @@ use std::time::Duration;
 use super::deferred::Deferred;
 use super::handle::{Db, Link};
 use super::listeners::{Handler, Listener};
-use super::ration::Ration;
 use crate::bus::{ListenerHandle, Queue, QueueOptions, Registry};
 use crate::error::{Error, Result};
-use crate::migrate::UniqueKeys;
 use crate::resource::Descriptor;
 use crate::signal::Signal;
 use crate::store::Store;
@@ -34,18 +32,9 @@ pub(super) struct Shared {
     pub committed: Signal,
     pub listeners: Registry<Handler>,
     pub queue: Queue<(Arc<Shared>, Deferred)>,
-    pub ration: Ration,
+    /// The models whose table may have several rows with one key.
+    pub keyless: Vec<&'static Descriptor>,
     models: Vec<&'static Descriptor>,
-    /// For each of `models`.
-    unique_keys: Vec<UniqueKeys>,
-}
-
-impl Shared {
-    /// Of a model that the builder was not given, only `table!` tells.
-    pub fn unique_keys<'a>(&'a self, model: &'static Descriptor) -> &'a [Vec<String>] {
-        let place = self.models.iter().position(|known| std::ptr::eq(*known, model));
-        place.map_or(std::slice::from_ref(&model.key), |place| &self.unique_keys[place])
-    }
 }
 
 impl DbContext {
@@ -54,7 +43,7 @@ impl DbContext {
         store: Store,
         committed: Signal,
         models: Vec<&'static Descriptor>,
-        unique_keys: Vec<UniqueKeys>,
+        keyless: Vec<&'static Descriptor>,
         setup: ListenerSetup,
     ) -> Result<Self> {
         let QueueOptions { capacity, threads } = setup.queue;
@@ -67,8 +56,8 @@ impl DbContext {
         let queue = Queue::new(setup.queue, |(shared, task): (Arc<Shared>, Deferred)| {
             task.run(&mut Db::new(shared));
         });
-        let (listeners, ration) = Default::default();
-        let shared = Shared { store, committed, listeners, queue, ration, models, unique_keys };
+        let listeners = Registry::default();
+        let shared = Shared { store, committed, listeners, queue, keyless, models };
         let context = Self(Arc::new(DrainOnDrop(Arc::new(shared))));
         context.listen(setup.listeners)?;
         Ok(context)

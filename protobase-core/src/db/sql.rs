@@ -81,7 +81,17 @@ impl QueryFragment<Pg> for Template<'_> {
     }
 }
 
-/// SQL that Diesel has rendered, and that has no binds.
+/// A fragment that keeps its statement out of the connection's cache.
+pub struct Uncached<'a>(pub Fragment<'a>);
+
+impl QueryFragment<Pg> for Uncached<'_> {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        out.unsafe_to_cache_prepared();
+        self.0.walk_ast(out)
+    }
+}
+
+/// SQL that has no binds.
 pub struct Verbatim(pub String);
 
 impl QueryFragment<Pg> for Verbatim {

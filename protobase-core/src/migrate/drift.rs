@@ -3,7 +3,7 @@
 use diesel::PgConnection;
 
 use super::inspect::inspect_briefly;
-use super::state::{self, Database, Stored, Table, UniqueKeys, is_sealed};
+use super::state::{self, Database, Stored, Table, is_sealed};
 use super::{resolve, script};
 use crate::capture::trigger::{TRUNCATE, Trigger};
 use crate::capture::{Capture, Form, names};
@@ -25,13 +25,13 @@ pub fn drift(
     Ok(grave)
 }
 
-/// The startup check. It only logs the drift that an application can live with, and returns each
-/// resource's unique keys.
-pub fn check(
+/// The startup check. It only logs the drift that an application can live with, and returns the
+/// resources whose key their table does not keep unique.
+pub fn check<'a>(
     conn: &mut PgConnection,
     schemas: &Schemas,
-    resources: &[&Descriptor],
-) -> Result<Vec<UniqueKeys>> {
+    resources: &[&'a Descriptor],
+) -> Result<Vec<&'a Descriptor>> {
     let database = inspect_briefly(conn, schemas, resources)?;
     let (grave, minor) = examine(&database, schemas, resources);
     for difference in minor {
@@ -40,8 +40,12 @@ pub fn check(
     if !grave.is_empty() {
         return Err(Error::NotMigrated(grave));
     }
-    let tables = resources.iter().map(|it| database.table(it.schema.as_deref(), &it.table));
-    Ok(tables.map(|table| table.map(Table::always_unique).unwrap_or_default()).collect())
+    let is_keyless = |it: &&Descriptor| {
+        database
+            .table(it.schema.as_deref(), &it.table)
+            .is_some_and(|table| !table.is_unique(&it.key))
+    };
+    Ok(resources.iter().copied().filter(is_keyless).collect())
 }
 
 /// The check of a running worker. A newer build may have migrated since it started, so only damage

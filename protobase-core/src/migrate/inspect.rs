@@ -110,7 +110,7 @@ fn evaluate_defaults(
 ) -> Result<()> {
     let mut added = Vec::new();
     for resource in resources {
-        let Some(stored) = database.stored(&resource.name) else { continue };
+        let Some(stored) = database.predecessor(resource) else { continue };
         let known = |column: &str| stored.descriptor.visible().any(|field| field.column == column);
         let fields = resource.visible().filter(|field| !known(&field.column));
         added.extend(fields.map(|field| (&resource.table, &field.column)));

@@ -17,7 +17,6 @@ use diesel::prelude::*;
 pub use drift::{check, drift, watch};
 pub use inspect::inspect;
 pub use plan::{Migration, Plan, plan, resource_sql};
-pub use state::UniqueKeys;
 
 use crate::error::Result;
 use crate::resource::Descriptor;

@@ -113,7 +113,7 @@ fn column(table: &Table, name: &str) -> Result<Column, Refusal> {
 /// The descriptor to store: each field with its earlier columns, and a value for older images.
 pub fn complete(resource: &Descriptor, database: &Database) -> Result<Descriptor, Refusal> {
     let mut completed = resource.clone();
-    let stored = database.stored(&resource.name).map(|stored| &stored.descriptor);
+    let stored = database.predecessor(resource).map(|stored| &stored.descriptor);
     let table = database.table(resource.schema.as_deref(), &resource.table);
     for field in &mut completed.fields {
         let mut others = field.was.iter().filter_map(|name| resource.field_of(name));

@@ -110,6 +110,18 @@ impl Database {
         self.catalog.as_ref()?.resources.get(resource)
     }
 
+    /// The resource's own row, or else that of the one whose triggers it is about to take over.
+    pub(super) fn predecessor(&self, resource: &Descriptor) -> Option<&Stored> {
+        self.stored(&resource.name).or_else(|| {
+            let table = self.table(resource.schema.as_deref(), &resource.table)?;
+            let is_there = |stored: &&Stored| {
+                let handler = Some(names::capture_function(&stored.descriptor.name));
+                table.triggers.iter().any(|trigger| trigger.function == handler)
+            };
+            self.all_stored().find(is_there)
+        })
+    }
+
     pub(super) fn all_stored(&self) -> impl Iterator<Item = &Stored> {
         self.catalog.iter().flat_map(|catalog| catalog.resources.values())
     }
@@ -143,15 +155,12 @@ pub fn is_sealed<'a>(functions: impl Iterator<Item = &'a Function>, seal: Option
     seal == Some(&seals.concat())
 }
 
-/// Sets of columns, in each of which no two rows of a table are equal.
-pub type UniqueKeys = Vec<Vec<String>>;
-
 impl Table {
-    /// An inheritance parent has none, since its indexes do not cover its children.
-    pub fn always_unique(&self) -> UniqueKeys {
-        let is_parent = self.kind == 'r' && self.has_children;
-        let holding = self.unique_keys.iter().filter(|key| !key.deferrable && !is_parent);
-        holding.map(|key| key.columns.clone()).collect()
+    /// Whether no two rows can be equal in these columns. Indexes do not cover a parent's children.
+    pub fn is_unique(&self, columns: &[String]) -> bool {
+        let covers = |key: &UniqueKey| key.columns.iter().all(|column| columns.contains(column));
+        !(self.kind == 'r' && self.has_children)
+            && self.unique_keys.iter().any(|key| !key.deferrable && covers(key))
     }
 
     pub fn column(&self, name: &str) -> Option<&TableColumn> {

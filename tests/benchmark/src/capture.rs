@@ -4,6 +4,7 @@ use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use protobase::testing::TestDatabase;
 
+use crate::cores::{pin_session, pinned};
 use crate::report::{contender, interleave, seconds, table};
 use crate::stage::{Stage, insert_orders, rest};
 
@@ -111,10 +112,15 @@ pub fn single_writes(stage: &Stage) {
         let contenders = CAPTURES.iter().zip(&databases).map(|((name, _), database)| {
             let mut connections = Vec::from_iter((0..clients).map(|_| database.connect()));
             connections.iter_mut().for_each(|conn| conn.batch_execute(prepare).unwrap());
+            if let [only] = &mut connections[..] {
+                pin_session(only);
+            }
             let mut firsts = (1..).step_by(TURN);
             contender(name, move || take_turn(&mut connections, firsts.next().unwrap()))
         });
-        let medians = interleave(turns, contenders.collect());
+        let contenders = contenders.collect();
+        let race = || interleave(turns, contenders);
+        let medians = if clients == 1 { pinned(race) } else { race() };
         for ((_, capture), database) in CAPTURES.iter().zip(&databases) {
             capture.check(database, turns * TURN);
         }

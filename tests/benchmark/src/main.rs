@@ -2,6 +2,7 @@
 
 mod capture;
 mod commands;
+mod cores;
 mod latency;
 mod model;
 mod operations;

@@ -7,6 +7,7 @@ use protobase::Pool;
 use protobase::prelude::*;
 use shop::schema::orders::dsl::*;
 
+use crate::cores::{pin_session, pinned};
 use crate::latency::new_order;
 use crate::model::Order;
 use crate::report::{contender, interleave, percentile, seconds};
@@ -23,11 +24,12 @@ fn fresh() -> String {
 
 pub fn run(stage: &Stage) {
     let database = stage.orders(0);
-    database.execute("create index on orders (number); create unique index on orders (iban)");
+    database.execute("create index on orders (number)");
     // One connection for both, since two sessions can differ by more than the two ways do.
     let pool = Pool::builder().max_size(1).build(ConnectionManager::new(database.url())).unwrap();
     let app = Protobase::builder(pool.clone()).resource::<Order>().build().unwrap();
     pool.get().unwrap().batch_execute("set synchronous_commit = off").unwrap();
+    pin_session(&mut pool.get().unwrap());
     let reset = "set local changes.capture = off; truncate orders, changes.outbox restart identity;
         insert into orders (number, total, iban) select n, n, n from generate_series(1, 2000) n";
     let time = |call: &mut dyn FnMut(i32) -> Order| {
@@ -47,7 +49,7 @@ pub fn run(stage: &Stage) {
                 time(&mut |key| ours(&mut db, key))
             }),
         ];
-        let medians = interleave(stage.rounds * 10, contenders);
+        let medians = pinned(|| interleave(stage.rounds * 10, contenders));
         let (diesel, ours) = (medians[0].1, medians[1].1);
         println!("| {title} | {diesel:.0} | {ours:.0} | {:.2} |", ours / diesel);
     };
@@ -75,7 +77,7 @@ pub fn run(stage: &Stage) {
         |db, key| db.update(orders.find(key), notes.eq(fresh())).unwrap(),
     );
     compare(
-        "`update`, by a column that is not unique",
+        "`update`, by another column",
         |conn, key| {
             let target = orders.filter(number.eq(key.to_string()));
             diesel::update(target).set(notes.eq(fresh())).get_result(conn)
@@ -88,13 +90,8 @@ pub fn run(stage: &Stage) {
         |db, key| db.delete(orders.find(key)).unwrap(),
     );
     compare(
-        "`delete`, by a column that is not unique",
+        "`delete`, by another column",
         |conn, key| diesel::delete(orders.filter(number.eq(key.to_string()))).get_result(conn),
         |db, key| db.delete(orders.filter(number.eq(key.to_string()))).unwrap(),
-    );
-    compare(
-        "`delete`, by a unique column",
-        |conn, key| diesel::delete(orders.filter(iban.eq(key.to_string()))).get_result(conn),
-        |db, key| db.delete(orders.filter(iban.eq(key.to_string()))).unwrap(),
     );
 }

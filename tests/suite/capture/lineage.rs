@@ -31,6 +31,25 @@ fn renamed_twice() -> Rig {
 }
 
 #[test]
+fn a_renamed_resource_knows_its_fields_from_before() {
+    let table = "create table t (id int primary key, notes text)";
+    let rig = Rig::new(Form::Statements, table, &[resource("t", &["id", "notes"])]);
+    rig.execute(
+        "alter table t rename notes to remarks; alter table t add rank int not null default 4",
+    );
+    rig.execute("alter table t rename to u");
+    let mut renamed = resource("u", &["id", "remarks", "rank"]);
+    (renamed.fields[1].name, renamed.fields[2].nullable) = ("notes".into(), false);
+    rig.migrate(&[renamed]);
+    let stored = |path| {
+        rig.value(&format!(
+            "select descriptor #>> '{path}' from changes.resources where name = 'u'"
+        ))
+    };
+    assert_eq!([stored("{fields,1,was,0}"), stored("{fields,2,default}")], ["notes", "4"]);
+}
+
+#[test]
 fn a_renamed_table_is_scrubbed_under_its_old_names() {
     let rig = renamed_twice();
     rig.migrate(&[model("v", &["id", "!mail"])]);

@@ -64,6 +64,19 @@ fn the_old_build_delivers_what_is_written_under_the_new_name() {
 }
 
 #[test]
+fn another_table_that_takes_the_old_name_is_not_mistaken_for_it() {
+    let (database, seen) = (items::database(), Seen::default());
+    rename(&database);
+    database.execute(&items::CREATE_SQL.replace("primary key", "constraint other primary key"));
+    database.install::<Item>();
+    let app = Protobase::builder(database.pool()).resource::<Good>();
+    let worker = app.subscribe(noting(&seen, false)).build().unwrap().start().unwrap();
+    database.execute("insert into items values (1); insert into goods values (1, 'north', 7)");
+    settle(&worker);
+    assert_eq!(seen.all(), [r#"goods.created "goods" 7"#]);
+}
+
+#[test]
 fn a_second_model_of_the_table_takes_no_events_away() {
     #[derive(Queryable, Resource)]
     #[diesel(table_name = items::items)]

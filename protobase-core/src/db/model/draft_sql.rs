@@ -45,9 +45,8 @@ impl<'a> Insertion<'a> {
 
 impl QueryFragment<Pg> for Insertion<'_> {
     fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
-        if self.rows.len() > 1 {
-            out.unsafe_to_cache_prepared();
-        }
+        // There is a text for every set of fields, and the cache never forgets one.
+        out.unsafe_to_cache_prepared();
         if self.columns.is_empty() {
             out.push_sql(&format!("SELECT FROM generate_series(1, {})", self.rows.len()));
             return Ok(());

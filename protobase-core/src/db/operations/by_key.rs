@@ -2,15 +2,14 @@
 
 use crate::store::quote;
 
-/// Whether the clause requires each column of one of the keys to equal a bind. In doubt, no.
-pub fn is_by_key(clause: &str, table: &str, keys: &[Vec<String>]) -> bool {
+/// Whether the clause requires each column of the key to equal a bind. In doubt, no.
+pub fn is_by_key(clause: &str, table: &str, key: &[String]) -> bool {
     // Only raw SQL has literals and comments, and they could hold parentheses.
     let is_diesels = !clause.contains(['\'', '-', '/']) && !clause.contains("$$");
     let Some(condition) = clause.strip_prefix(" WHERE ").filter(|_| is_diesels) else {
         return false;
     };
-    let is_fixed = |column: &String| requires(condition, table, &quote::identifier(column));
-    keys.iter().any(|key| key.iter().all(is_fixed))
+    key.iter().all(|column| requires(condition, table, &quote::identifier(column)))
 }
 
 /// Diesel renders a comparison as `(a = $1)`, and a conjunction as `(left AND right)`.
@@ -52,7 +51,7 @@ mod tests {
     macro_rules! by_key {
         ($target:expr) => {{
             let clause = text_of(&$target.into_update_target().where_clause).unwrap();
-            super::is_by_key(&clause, r#""t""#, &[vec!["a".into(), "b".into()]])
+            super::is_by_key(&clause, r#""t""#, &["a".into(), "b".into()])
         }};
     }
 

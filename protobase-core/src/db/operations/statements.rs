@@ -12,8 +12,7 @@ use crate::bus::Action;
 use crate::db::Db;
 use crate::db::effect::Effect;
 use crate::db::model::{Condition, Writable};
-use crate::db::ration::Rationed;
-use crate::db::sql::{self, Bind, Fragment, Row, Template, decode_from_end, text_of};
+use crate::db::sql::{self, Bind, Fragment, Row, Template, Uncached, decode_from_end, text_of};
 use crate::error::Result;
 use crate::resource::Descriptor;
 
@@ -66,7 +65,7 @@ impl<'a> Statements<'a> {
 
     pub fn insert(&mut self, values: Fragment<'_>) -> Result<Outcome> {
         let insert = "INSERT INTO {table} {values} RETURNING {selection}";
-        Ok(self.load(Effect::MayWrite, insert, &[("values", &self.admit(values)?)])?.into())
+        Ok(self.load(Effect::MayWrite, insert, &[("values", values)])?.into())
     }
 
     pub fn update(
@@ -75,7 +74,9 @@ impl<'a> Statements<'a> {
         filter: &Filter<'_>,
         changes: Fragment<'_>,
     ) -> Result<Outcome> {
-        let parts: Parts<'_> = &[("changes", &self.admit(changes)?), ("filter", filter)];
+        // Diesel never caches an UPDATE either. One that stayed prepared would fail once a column
+        // that it returns is widened.
+        let parts: Parts<'_> = &[("changes", &Uncached(changes)), ("filter", filter)];
         if action == Action::UpdateMany {
             return self.execute("UPDATE {table} SET {changes}{filter}", parts);
         }
@@ -128,7 +129,7 @@ impl<'a> Statements<'a> {
         let places = locked.iter().map(|row| decode_from_end::<Text, String>(row, 1));
         let places = Bind::<Array<Text>, Vec<_>>::new(places.collect::<QueryResult<_>>()?);
         let parts: Parts<'_> =
-            &[("changes", &self.admit(changes)?), ("tables", &tables), ("places", &places)];
+            &[("changes", &Uncached(changes)), ("tables", &tables), ("places", &places)];
         let rows = self.load(Effect::MayWrite, include_str!("update_locked.sql"), parts)?;
         let replaced = rows.iter().map(|row| {
             let position = decode_from_end::<BigInt, i64>(row, 1)?;
@@ -146,9 +147,9 @@ impl<'a> Statements<'a> {
         snapshots: bool,
     ) -> Result<Outcome> {
         let parts: Parts<'_> = &[
-            ("values", &self.admit(values)?),
+            ("values", values),
             ("conflict", conflict),
-            ("changes", &self.admit(changes)?),
+            ("changes", &Uncached(changes)),
             ("condition", condition),
         ];
         if !snapshots {
@@ -194,12 +195,9 @@ impl<'a> Statements<'a> {
     }
 
     fn is_by_key(&self, filter: &Filter<'_>) -> QueryResult<bool> {
-        let keys = self.db.shared.unique_keys(self.model);
-        Ok(is_by_key(&text_of(filter.target)?, &text_of(&self.table)?, keys))
-    }
-
-    fn admit<'f>(&self, fields: Fragment<'f>) -> QueryResult<Rationed<'f>> {
-        self.db.shared.ration.admit(fields)
+        let is_keyless = self.db.shared.keyless.iter().any(|it| std::ptr::eq(*it, self.model));
+        Ok(!is_keyless
+            && is_by_key(&text_of(filter.target)?, &text_of(&self.table)?, &self.model.key))
     }
 
     fn load(

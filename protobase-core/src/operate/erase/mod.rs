@@ -87,13 +87,15 @@ impl Operator {
         {
             self.await_delivery(resource, key)?;
         }
-        // Only the two fenced steps hold the workers up. The first fence keeps the dispatcher from
+        // Only the fenced steps hold the workers up. The first fence keeps the dispatcher from
         // storing what it has read, and the second keeps a subscription from making jobs of it.
         let outbox = self.fenced(|conn| subject.erase_from_outbox(&self.store, conn))?;
         let history = subject.erase_from_history(&self.store, &catalog)?;
         let log = rewrite::log(&self.store, &subject, progress)?;
-        self.fenced(|conn| rewrite::subscription_errors(&self.store, conn))?;
+        self.fenced(|_| Ok(()))?;
         let jobs = rewrite::jobs(&self.store, &subject)?;
+        // One of those jobs may have failed once more meanwhile.
+        self.fenced(|conn| rewrite::subscription_errors(&self.store, conn))?;
         Ok(Erased { outbox, history, log, jobs })
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Text};
 use serde::Deserialize;
@@ -11,7 +12,7 @@ use crate::deliver::Payload;
 use crate::error::{Error, Result};
 use crate::operate::Position;
 use crate::operate::operator::fetch;
-use crate::store::{Store, WithRows};
+use crate::store::{LIMIT_IDLING, Store, WithRows};
 
 pub fn log(store: &Store, subject: &Subject, mut progress: impl FnMut(u64, u64)) -> Result<u64> {
     #[derive(Deserialize)]
@@ -77,6 +78,7 @@ fn page(
     subject: &Subject,
     after: i64,
 ) -> Result<Option<(i64, u64)>> {
+    conn.batch_execute(LIMIT_IDLING)?;
     let page = store.sql(
         "select id, payload from {jobs}.jobs \
          where id > $1 and kind like 'deliver:%' and strpos(payload, $2) > 0 \
