@@ -22,7 +22,7 @@ use crate::error::Result;
 use crate::resource::Descriptor;
 use crate::store::Schemas;
 
-/// Brings the database up to date with these resources, writing no files. See [`plan`] for `lock`.
+/// Brings the database up to date with these resources, writing no files. `lock` is as for `plan`.
 pub fn install(
     conn: &mut PgConnection,
     schemas: &Schemas,
