@@ -148,10 +148,10 @@ impl Builder {
             services: Services {
                 store: store.clone(),
                 db: db.clone(),
+                clock: Clock::default(),
                 enqueued: Signal::default(),
             },
             committed,
-            clock: Clock::default(),
             settings: self.settings,
             resources: self.resources.into(),
             subscribers: subscribers.into_iter().map(Arc::new).collect(),

@@ -31,8 +31,11 @@ begin
 
     -- When nothing was captured before and no other statement is under way around this one, it is
     -- the record's first write. Its place is then known without a stretch, a salt or digests.
-    get diagnostics callers = pg_context;
-    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
+    if total = 1 and tg_op = 'UPDATE' and chain = '' then
+        -- Only here, since it copies the text of every statement around this one.
+        get diagnostics callers = pg_context;
+    end if;
+    if strpos(callers, chr(10)) = 0 then
         {update_first}
         if found then
             chain := set_config({chain_setting}, 'begun', true);

@@ -76,11 +76,7 @@ impl Decoder {
         let own: HashMap<_, _> = with_events.map(decoder).collect();
         let by_origin: HashMap<_, _> = own.values().map(|it| (&it.origin, it)).collect();
         let others = catalog.lineages.iter().filter_map(|(name, lineage)| {
-            let decoder = by_origin.get(&lineage.origin)?;
-            // Another table may have taken the name that this one gave up.
-            let own = catalog.lineages.get(&decoder.resource.descriptor.name);
-            let is_rival = lineage.captured && own.is_some_and(|own| own.captured);
-            (!is_rival).then(|| (name.clone(), Arc::clone(decoder)))
+            Some((name.clone(), Arc::clone(by_origin.get(&lineage.origin)?)))
         });
         others.chain(own.clone()).collect()
     }

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use diesel::data_types::PgTimestamp;
 use diesel::prelude::*;
-use diesel::sql_types::{Array, BigInt, Bool, Integer, Interval, Nullable, Text};
+use diesel::sql_types::{Array, BigInt, Bool, Integer, Interval, Nullable, Text, Timestamptz};
 use serde_json::json;
 
 use super::Retry;
+use super::bookmark::{Bookmark, Place};
 use crate::error::Result;
 use crate::runtime::{Inbox, Outcome, Runtime};
 use crate::store::WithRows;
@@ -23,6 +25,8 @@ pub struct Claimed {
     suspect: bool,
     pub group: Option<String>,
     pub payload: String,
+    priority: i32,
+    run_at: PgTimestamp,
 }
 
 #[derive(Debug)]
@@ -34,6 +38,10 @@ pub struct Finished {
 }
 
 impl Claimed {
+    fn place(&self) -> Place {
+        Place { priority: self.priority, run_at: self.run_at, id: self.id }
+    }
+
     pub fn finished(&self, outcome: Outcome) -> Finished {
         Finished { id: self.id, attempts: self.attempts, group: self.group.clone(), outcome }
     }
@@ -50,6 +58,7 @@ pub struct Claimer<'a> {
     suspect: Option<(i64, Instant)>,
     /// Whether a claim is worth a statement.
     maybe_due: bool,
+    bookmark: Bookmark,
 }
 
 impl<'a> Claimer<'a> {
@@ -69,6 +78,7 @@ impl<'a> Claimer<'a> {
             outstanding: HashSet::new(),
             suspect: None,
             maybe_due: true,
+            bookmark: Bookmark::default(),
         }
     }
 
@@ -86,12 +96,36 @@ impl<'a> Claimer<'a> {
         if wanted == 0 || !(self.inbox.take_jobs_due() || self.maybe_due) {
             return Ok(Vec::new());
         }
+        let (after, began) = (self.bookmark.place(), Instant::now());
+        let claimed = self.claim_after(after, wanted, idle)?;
+        match claimed.get(wanted - 1) {
+            Some(last) => self.bookmark.advance(last.place(), began.elapsed()),
+            None => self.bookmark.clear(),
+        }
+        self.inbox.set_backlogged(claimed.len() == wanted);
+        self.maybe_due = !claimed.is_empty() || after.is_some();
+        if claimed.is_empty() && after.is_some() {
+            return self.claim(wanted, idle);
+        }
+        self.outstanding.extend(claimed.iter().map(|job| job.id));
+        if let Some(suspect) = claimed.iter().find(|job| job.suspect) {
+            self.suspect = Some((suspect.id, Instant::now()));
+        }
+        Ok(claimed)
+    }
+
+    fn claim_after(
+        &self,
+        after: Option<Place>,
+        wanted: usize,
+        idle: usize,
+    ) -> Result<Vec<Claimed>> {
         let count = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
         let suspect_runs = (self.suspect).is_some_and(|(id, since)| {
             self.outstanding.contains(&id) && since.elapsed() < SUSPECT_ALONE
         });
         let query = (self.runtime.store)
-            .sql("select * from {jobs}.claim($1, $2, $3, $4, $5, $6, statement_timestamp() + $7)")
+            .sql("select * from {jobs}.claim($1, $2, $3, $4, $5, $6, statement_timestamp() + $7, $8, $9, $10)")
             .bind::<Text, _>(&self.kind)
             .bind::<BigInt, _>(self.lease)
             .bind::<Integer, _>(count(wanted))
@@ -99,14 +133,11 @@ impl<'a> Claimer<'a> {
             .bind::<Integer, _>(i32::from(!suspect_runs))
             .bind::<Integer, _>(self.retry.most_attempts())
             .bind::<Interval, _>(self.runtime.clock.offset())
-            .rows::<(BigInt, Integer, Bool, Nullable<Text>, Text)>();
-        let claimed: Vec<Claimed> = self.runtime.store.run(|conn| query.load(conn))?;
-        self.maybe_due = !claimed.is_empty();
-        self.outstanding.extend(claimed.iter().map(|job| job.id));
-        if let Some(suspect) = claimed.iter().find(|job| job.suspect) {
-            self.suspect = Some((suspect.id, Instant::now()));
-        }
-        Ok(claimed)
+            .bind::<Nullable<Integer>, _>(after.map(|place| place.priority))
+            .bind::<Nullable<Timestamptz>, _>(after.map(|place| place.run_at))
+            .bind::<Nullable<BigInt>, _>(after.map(|place| place.id))
+            .rows::<(BigInt, Integer, Bool, Nullable<Text>, Text, Integer, Timestamptz)>();
+        self.runtime.store.run(|conn| query.load(conn))
     }
 
     /// Stores the outcomes and empties the list. After an error, call it again with the same list.

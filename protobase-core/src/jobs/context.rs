@@ -4,7 +4,7 @@ use diesel::pg::Pg;
 use super::NewJob;
 use crate::db::{Db, DbContext};
 use crate::error::{Error, Result};
-use crate::runtime::Runtime;
+use crate::runtime::{Clock, Runtime};
 use crate::signal::Signal;
 use crate::store::Store;
 
@@ -13,6 +13,7 @@ use crate::store::Store;
 pub struct Services {
     pub store: Store,
     pub db: DbContext,
+    pub clock: Clock,
     /// Makes a worker in this process poll quickly for a while.
     pub enqueued: Signal,
 }
@@ -23,7 +24,7 @@ impl Services {
         conn: &mut impl LoadConnection<Backend = Pg>,
         job: &NewJob,
     ) -> Result<i64> {
-        let id = job.insert(&self.store, conn)?;
+        let id = job.insert(&self.store, &self.clock, conn)?;
         self.enqueued.raise();
         Ok(id)
     }

@@ -3,12 +3,13 @@ use std::time::Duration;
 use diesel::connection::LoadConnection;
 use diesel::pg::Pg;
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Double, Integer, Nullable, Text};
+use diesel::sql_types::{BigInt, Double, Integer, Interval, Nullable, Text};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::runtime::Clock;
 use crate::store::{Store, WithRows};
 
 /// A kind of work, stored as JSON until a worker runs it.
@@ -79,12 +80,13 @@ impl NewJob {
     pub(crate) fn insert(
         &self,
         store: &Store,
+        clock: &Clock,
         conn: &mut impl LoadConnection<Backend = Pg>,
     ) -> Result<i64> {
         let query = store
             .sql(
                 "select {jobs}.enqueue($1, $2, \
-                 coalesce($3::timestamptz, statement_timestamp()) + make_interval(secs => $4), $5, $6, $7)",
+                 coalesce($3::timestamptz, statement_timestamp() + $8) + make_interval(secs => $4), $5, $6, $7)",
             )
             .bind::<Text, _>(self.kind)
             .bind::<Text, _>(self.payload()?)
@@ -92,7 +94,8 @@ impl NewJob {
             .bind::<Double, _>(self.delay.as_secs_f64())
             .bind::<Integer, _>(self.priority)
             .bind::<Nullable<Text>, _>(&self.key)
-            .bind::<Nullable<Text>, _>(&self.group);
+            .bind::<Nullable<Text>, _>(&self.group)
+            .bind::<Interval, _>(clock.offset());
         Ok(query.rows::<BigInt>().get_result(conn)?)
     }
 }

@@ -1,6 +1,7 @@
 //! Work to do later: users' jobs, schedules, and deliveries that have to wait. Retries, backoff and
 //! dead letters exist only here.
 
+mod bookmark;
 mod claimer;
 mod context;
 mod job;

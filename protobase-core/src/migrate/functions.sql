@@ -92,23 +92,32 @@ language sql stable set search_path = pg_catalog, pg_temp as $$
     from jsonb_array_elements(given -> 'fields') with ordinality f (field, place)
 $$;
 
+-- The origin for a resource that is being given triggers: its own while it has some, or else that of
+-- the resource which it continues. No two resources with triggers share one.
+create or replace function {changes}.origin_for(resource text, continues text) returns text
+language sql set search_path = pg_catalog, pg_temp as $$
+    select coalesce(
+        (select r.origin from {changes}.resources r where r.name = resource and r.captured),
+        (select r.origin from {changes}.resources r where r.name = continues and not exists (
+            select from {changes}.resources rival where rival.captured and rival.origin = r.origin)),
+        (select gen_random_uuid()::text from {changes}.resources r where r.name = resource),
+        resource)
+$$;
+
 -- Stores a resource's row. What needs scrubbing is decided here, by what this database has stored.
 create or replace function {changes}.register(
-    descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
+    descriptor jsonb, capture jsonb, fingerprint text, functions text[], continues text) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
     insert into {changes}.resources as r
         (name, origin, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
-    select descriptor ->> 'name',
-        coalesce((
-            select min(earlier.origin) from {changes}.resources earlier
-            where earlier.capture -> 'schema' = register.capture -> 'schema'
-                and earlier.capture -> 'table' = register.capture -> 'table'), descriptor ->> 'name'),
+    select descriptor ->> 'name', {changes}.origin_for(descriptor ->> 'name', continues),
         {changes}.with_known_names(descriptor), functions <> '{}', capture, fingerprint, {changes}.seal(functions),
         t.oid, array(select attnum from pg_attribute where attrelid = t.oid
             and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
     from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)
     on conflict (name) do update
     set descriptor = excluded.descriptor, captured = excluded.captured, capture = excluded.capture,
+        origin = case when excluded.captured then excluded.origin else r.origin end,
         fingerprint = excluded.fingerprint, seal = excluded.seal,
         relation = excluded.relation, sensitive_places = excluded.sensitive_places,
         (unscrubbed, unscrubbed_tenant) = (

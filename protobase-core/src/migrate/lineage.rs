@@ -40,6 +40,37 @@ pub fn before_renaming(capture: &Capture, database: &Database) -> Capture {
     capture
 }
 
+/// The resource that the table was last captured as.
+pub fn continued<'a>(capture: &Capture, database: &'a Database) -> Option<&'a str> {
+    let rank = |it: &&Stored| (it.captured, it.descriptor.name == capture.resource);
+    let stored = on_table(&capture.relation(), database).max_by_key(rank)?;
+    Some(&stored.descriptor.name)
+}
+
+/// The resource that takes over this one's triggers under another name.
+pub fn successor(
+    stored: &Stored,
+    resources: &[&Descriptor],
+    database: &Database,
+) -> Option<(Descriptor, Capture)> {
+    let successor = resources.iter().filter(|it| it.needs_triggers()).find(|resource| {
+        database.predecessor(resource).is_some_and(|it| std::ptr::eq(it, stored))
+    })?;
+    resolve::complete(successor, database).ok().zip(resolve::capture(successor, database).ok())
+}
+
+/// `newer` as it is retired on the way back: what `former` hid is hidden again.
+pub fn hidden_again(newer: &Descriptor, former: Option<&Stored>) -> Descriptor {
+    let mut hidden = newer.clone();
+    for field in &mut hidden.fields {
+        let earlier = former.and_then(|former| resolve::earlier(field, newer, &former.descriptor));
+        if earlier.is_some_and(|earlier| earlier.sensitive) {
+            (field.sensitive, field.default) = (true, None);
+        }
+    }
+    hidden
+}
+
 fn on_table<'a>(
     relation: &str,
     database: &'a Database,

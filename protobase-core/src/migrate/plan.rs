@@ -203,11 +203,22 @@ impl<'a> Planner<'a> {
             resource: &stored.descriptor.name,
             reasons,
             up: script::retire(self.schemas, &descriptor, &capture, &stored.fingerprint),
-            down: Some(script::restore(self.schemas, stored, self.database)),
+            down: Some(self.reinstatement(stored, resources)),
             tables: vec![capture.relation()],
             hides,
             reveals: false,
         })
+    }
+
+    fn reinstatement(&self, stored: &Stored, resources: &[&Descriptor]) -> String {
+        let (schemas, database) = (self.schemas, self.database);
+        match lineage::successor(stored, resources, database) {
+            Some((newer, capture)) => {
+                let undone = lineage::undone(stored, &newer, &capture);
+                script::restore(schemas, &undone, database, &newer.name)
+            }
+            None => script::restore(schemas, stored, database, &stored.descriptor.name),
+        }
     }
 
     fn installation(
@@ -230,26 +241,37 @@ impl<'a> Planner<'a> {
         }
         let is_repair = !stored.is_some_and(|stored| stored.captured)
             && self.lock.is_some_and(|lock| lock.resources.contains_key(&resource.name));
-        let undone = stored.map(|stored| lineage::undone(stored, &descriptor, capture));
-        let down = (!is_repair).then(|| match &undone {
-            Some(undone) => script::restore(self.schemas, undone, self.database),
-            None => {
-                let fingerprint = script::generated_fingerprint(self.schemas, capture);
-                let capture = lineage::before_renaming(capture, self.database);
-                script::retire(self.schemas, &descriptor, &capture, &fingerprint)
-            }
-        });
+        let (down, reveals) = self.removal(&descriptor, capture);
+        let continues = lineage::continued(capture, self.database);
         let tables = stored.map(|stored| &stored.capture).into_iter().chain([capture]);
         Ok(Some(Step {
             resource: &resource.name,
             reasons,
-            up: script::install(self.schemas, &descriptor, capture),
-            down,
+            up: script::install(self.schemas, &descriptor, capture, continues),
+            down: (!is_repair).then_some(down),
             tables: tables.map(Capture::relation).collect(),
             hides: stored.is_some_and(|stored| lineage::hides(&descriptor, &stored.descriptor)),
-            reveals: !is_repair
-                && undone.is_some_and(|undone| lineage::hides(&undone.descriptor, &descriptor)),
+            reveals: !is_repair && reveals,
         }))
+    }
+
+    /// The way down from an installation, and whether that makes a field sensitive.
+    fn removal(&self, descriptor: &Descriptor, capture: &Capture) -> (String, bool) {
+        let (schemas, database) = (self.schemas, self.database);
+        match database.predecessor(descriptor) {
+            Some(own) if own.descriptor.name == descriptor.name => {
+                let undone = lineage::undone(own, descriptor, capture);
+                let down = script::restore(schemas, &undone, database, &descriptor.name);
+                (down, lineage::hides(&undone.descriptor, descriptor))
+            }
+            former => {
+                let retired = lineage::hidden_again(descriptor, former);
+                let fingerprint = script::generated_fingerprint(schemas, capture);
+                let capture = lineage::before_renaming(capture, database);
+                let down = script::retire(schemas, &retired, &capture, &fingerprint);
+                (down, lineage::hides(&retired, descriptor))
+            }
+        }
     }
 
     fn reasons(&self, descriptor: &Descriptor, capture: &Capture, stored: &Stored) -> Vec<String> {

@@ -88,9 +88,16 @@ pub fn generated(schemas: &Schemas, capture: &Capture) -> String {
     format!("{}\n{}", capture.functions(schemas), triggers(schemas, capture, &capture.relation()))
 }
 
-pub fn install(schemas: &Schemas, descriptor: &Descriptor, capture: &Capture) -> String {
+/// `continues` names the resource that the table was last captured as.
+pub fn install(
+    schemas: &Schemas,
+    descriptor: &Descriptor,
+    capture: &Capture,
+    continues: Option<&str>,
+) -> String {
     let generated = generated(schemas, capture);
-    let registration = register(schemas, descriptor, capture, &fingerprint(&generated), true);
+    let standing = Standing::Captured { continues };
+    let registration = register(schemas, descriptor, capture, &fingerprint(&generated), standing);
     format!("{generated}{registration}")
 }
 
@@ -101,12 +108,12 @@ pub fn retire(
     capture: &Capture,
     fingerprint: &str,
 ) -> String {
-    let registration = register(schemas, descriptor, capture, fingerprint, false);
+    let registration = register(schemas, descriptor, capture, fingerprint, Standing::Retired);
     format!("{}{registration}", drop_functions(schemas, &descriptor.name))
 }
 
 /// Puts a resource back as `stored`, with the functions that it has in `database`.
-pub fn restore(schemas: &Schemas, stored: &Stored, database: &Database) -> String {
+pub fn restore(schemas: &Schemas, stored: &Stored, database: &Database, continues: &str) -> String {
     let resource = &stored.descriptor.name;
     if !stored.captured {
         return retire(schemas, &stored.descriptor, &stored.capture, &stored.fingerprint);
@@ -121,7 +128,8 @@ pub fn restore(schemas: &Schemas, stored: &Stored, database: &Database) -> Strin
         let relation = [&table.schema, &table.name].map(|name| quote::identifier(name)).join(".");
         sql += &triggers(schemas, &stored.capture, &relation);
     }
-    sql + &register(schemas, &stored.descriptor, &stored.capture, &stored.fingerprint, true)
+    let standing = Standing::Captured { continues: Some(continues) };
+    sql + &register(schemas, &stored.descriptor, &stored.capture, &stored.fingerprint, standing)
 }
 
 fn triggers(schemas: &Schemas, capture: &Capture, relation: &str) -> String {
@@ -137,22 +145,32 @@ fn triggers(schemas: &Schemas, capture: &Capture, relation: &str) -> String {
     sql
 }
 
+enum Standing<'a> {
+    Captured { continues: Option<&'a str> },
+    Retired,
+}
+
 fn register(
     schemas: &Schemas,
     descriptor: &Descriptor,
     capture: &Capture,
     fingerprint: &str,
-    captured: bool,
+    standing: Standing<'_>,
 ) -> String {
     let name = &descriptor.name;
     let functions = [names::capture_function(name), names::snapshot_function(name)];
+    let (functions, continues) = match standing {
+        Standing::Captured { continues } => (&functions[..], continues),
+        Standing::Retired => (&[][..], None),
+    };
     format!(
-        "{}(\n    {},\n    {},\n    {}, {});\n",
+        "{}(\n    {},\n    {},\n    {}, {}, {});\n",
         schemas.render("select {changes}.register"),
         quote::literal(&json!(descriptor).to_string()),
         quote::literal(&json!(capture).to_string()),
         quote::literal(fingerprint),
-        array(functions.iter().filter(|_| captured)),
+        array(functions.iter()),
+        continues.map_or("null".into(), quote::literal),
     )
 }
 

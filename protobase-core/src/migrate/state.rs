@@ -110,16 +110,18 @@ impl Database {
         self.catalog.as_ref()?.resources.get(resource)
     }
 
-    /// The resource's own row, or else that of the one whose triggers it is about to take over.
+    /// The resource's own row, unless that is retired and it is about to take over another's triggers.
     pub(super) fn predecessor(&self, resource: &Descriptor) -> Option<&Stored> {
-        self.stored(&resource.name).or_else(|| {
+        let own = self.stored(&resource.name);
+        let taken_over = || {
             let table = self.table(resource.schema.as_deref(), &resource.table)?;
             let is_there = |stored: &&Stored| {
                 let handler = Some(names::capture_function(&stored.descriptor.name));
                 table.triggers.iter().any(|trigger| trigger.function == handler)
             };
             self.all_stored().find(is_there)
-        })
+        };
+        own.filter(|own| own.captured).or_else(taken_over).or(own)
     }
 
     pub(super) fn all_stored(&self) -> impl Iterator<Item = &Stored> {

@@ -7,6 +7,7 @@ use crate::signal::Signal;
 pub struct Inbox {
     pub signal: Signal,
     jobs_due: AtomicBool,
+    backlogged: AtomicBool,
     lease_free: AtomicBool,
     hand_over: AtomicBool,
     revision: AtomicI64,
@@ -20,6 +21,15 @@ impl Inbox {
 
     pub fn take_jobs_due(&self) -> bool {
         self.jobs_due.swap(false, SeqCst)
+    }
+
+    /// Whether the thread will claim again unasked, so that the poll need not look for its jobs.
+    pub fn is_backlogged(&self) -> bool {
+        self.backlogged.load(SeqCst)
+    }
+
+    pub fn set_backlogged(&self, backlogged: bool) {
+        self.backlogged.store(backlogged, SeqCst);
     }
 
     pub fn tell_lease_free(&self) {

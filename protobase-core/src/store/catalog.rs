@@ -22,7 +22,7 @@ pub struct Catalog {
 /// How a resource stands among those that its table has been captured as.
 #[derive(Debug, serde::Deserialize)]
 pub struct Lineage {
-    /// The name of the first.
+    /// Equal for all of them.
     pub origin: String,
     /// Whether this one has the triggers now.
     pub captured: bool,
@@ -39,7 +39,7 @@ impl Catalog {
         Ok(Self { epoch, resources, lineages })
     }
 
-    /// The first name that the resource's table was captured under.
+    /// Stands for the resource's table, through all renames.
     pub fn origin<'a>(&'a self, resource: &'a str) -> &'a str {
         self.lineages.get(resource).map_or(resource, |lineage| &lineage.origin)
     }

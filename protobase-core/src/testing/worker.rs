@@ -72,7 +72,7 @@ impl TestWorker {
     #[track_caller]
     pub fn advance(&self, by: Duration) {
         self.run_until_idle();
-        self.app.plan.clock.advance(by);
+        self.app.plan.services.clock.advance(by);
         self.run_until_idle();
     }
 }

@@ -55,11 +55,11 @@ struct Parts {
 
 impl Parts {
     fn new(plan: Arc<Plan>) -> Self {
-        let Plan { services, settings, clock, .. } = &*plan;
+        let Plan { services, settings, .. } = &*plan;
         let store = services.store.for_worker();
         let runtime = Arc::new(Runtime::new(
             store.clone(),
-            clock.clone(),
+            services.clock.clone(),
             settings.lease,
             settings.poll_interval,
         ));
@@ -150,7 +150,7 @@ impl Worker {
         parts.own_lease.ensure(&parts)?;
         // After the lease that vouches for them, or another build would put its own rules back.
         for schedule in &plan.schedules {
-            schedule.register(store, &plan.clock, true)?;
+            schedule.register(store, &plan.services.clock, true)?;
         }
         let heartbeats = parts.runtime.store.pool().get()?;
 

@@ -110,9 +110,14 @@ impl<'a> Monitor<'a> {
 
     fn poll(&mut self, conn: &mut PgConnection) -> Result<()> {
         let Parts { runtime, plan, feed, lanes, job_lanes, dispatcher, scheduler, .. } = self.parts;
+        let inboxes =
+            lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
+        let (kinds, inboxes): (Vec<_>, Vec<_>) = (plan.job_kinds().into_iter().zip(inboxes))
+            .filter(|(_, inbox)| !inbox.is_backlogged())
+            .unzip();
         let query = (runtime.store.sql(include_str!("poll.sql")))
             .bind::<Array<Text>, _>(plan.subscription_names())
-            .bind::<Array<Text>, _>(plan.job_kinds())
+            .bind::<Array<Text>, _>(kinds)
             .bind::<Array<Text>, _>(plan.schedule_rules())
             .bind::<Interval, _>(runtime.clock.offset())
             .rows::<(BigInt, BigInt, Array<BigInt>, Array<Bool>, Bool, Array<Text>)>();
@@ -143,9 +148,7 @@ impl<'a> Monitor<'a> {
                 lane.inbox.tell_lease_free();
             }
         }
-        let inboxes =
-            lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
-        for (inbox, _) in inboxes.zip(due).filter(|(_, due)| *due) {
+        for (inbox, _) in inboxes.iter().zip(due).filter(|(_, due)| *due) {
             active |= inbox.tell_jobs_due();
         }
         if active {

@@ -5,7 +5,6 @@ use crate::deliver::Subscriber;
 use crate::event::Registered;
 use crate::history::retention::Retention;
 use crate::jobs::{Handler, Scheduled, Services};
-use crate::runtime::Clock;
 use crate::signal::Signal;
 
 /// Everything that a worker is to do, checked.
@@ -13,7 +12,6 @@ pub struct Plan {
     pub services: Services,
     /// Raised after a commit through `db`.
     pub committed: Signal,
-    pub clock: Clock,
     pub settings: Settings,
     pub resources: Arc<[Registered]>,
     pub subscribers: Vec<Arc<Subscriber>>,

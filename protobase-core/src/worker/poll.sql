@@ -3,7 +3,7 @@ select (select epoch from {changes}.protobase_changes),
        (select coalesce(max(last), 0) from {changes}.log),
        array(select coalesce((select revision from {changes}.subscriptions s where s.name = n.name), 0)
              from unnest($1) with ordinality n(name, place) order by place),
-       array(select {jobs}.due_priority(kind, 2147483648, statement_timestamp() + $4) is not null
+       array(select {jobs}.due_priority(kind, 2147483648, null, statement_timestamp() + $4) is not null
              from unnest($2) with ordinality k(kind, place) order by place),
        exists (select from {jobs}.schedules
                where name || ' ' || rule = any ($3) and next_at <= statement_timestamp() + $4),

@@ -8,7 +8,7 @@ use protobase::prelude::*;
 use crate::model::Order;
 use crate::peers::{graphile_node_groups, graphile_node_rate, graphile_rust_rate};
 use crate::report::{contender, interleave, table};
-use crate::stage::{Stage, pool, rest};
+use crate::stage::{Stage, hold_snapshot, pool, rest};
 use crate::tally::{Tally, drain};
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -20,7 +20,7 @@ impl Job for Task {
     const KIND: &'static str = "task";
 }
 
-fn jobs_a_second(stage: &Stage, count: usize, groups: Option<usize>) -> f64 {
+fn jobs_a_second(stage: &Stage, count: usize, groups: Option<usize>, old_snapshot: bool) -> f64 {
     let (database, tally) = (stage.orders(0), Tally::default());
     let group = groups.map_or("null".into(), |groups| format!("'g' || id % {groups}"));
     database.execute(&format!(
@@ -28,6 +28,7 @@ fn jobs_a_second(stage: &Stage, count: usize, groups: Option<usize>) -> f64 {
          from generate_series(1, {count}) id"
     ));
     rest(&database);
+    let _reader = old_snapshot.then(|| hold_snapshot(&database));
     let counted = tally.clone();
     let app = Protobase::builder(pool(&database)).job(move |task: Task, _| {
         counted.add(task.id);
@@ -43,7 +44,8 @@ pub fn jobs(stage: &Stage) {
     let contenders = vec![
         contender("graphile-worker, tuned", || graphile_node_rate(stage, "best", count)),
         contender("graphile_worker crate, tuned", || graphile_rust_rate(stage, count)),
-        contender("Protobase, defaults", || jobs_a_second(stage, count, None)),
+        contender("Protobase, defaults", || jobs_a_second(stage, count, None, false)),
+        contender("Protobase, behind an old snapshot", || jobs_a_second(stage, count, None, true)),
         contender("graphile-worker, defaults, a twentieth of the jobs", || {
             graphile_node_rate(stage, "default", count / 20)
         }),
@@ -82,7 +84,7 @@ pub fn groups(stage: &Stage) {
             contender("graphile-worker, named queues", || {
                 graphile_node_groups(stage, count, groups)
             }),
-            contender("Protobase, jobs", || jobs_a_second(stage, count, Some(groups))),
+            contender("Protobase, jobs", || jobs_a_second(stage, count, Some(groups), false)),
             contender("Protobase, events behind dead letters", || {
                 held_events_a_second(stage, count, groups)
             }),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use diesel::connection::SimpleConnection;
 
 use crate::report::{percentile, seconds, table};
-use crate::stage::{Stage, rest};
+use crate::stage::{Stage, hold_snapshot, rest};
 use crate::tally::Tally;
 use crate::throughput::{counting_app, update_orders};
 
@@ -61,10 +61,7 @@ fn under_load(stage: &Stage, old_snapshot: bool) -> (f64, f64) {
         .subscribe(subscription)
         .build()
         .unwrap();
-    let mut reader = database.connect();
-    if old_snapshot {
-        reader.batch_execute("begin isolation level repeatable read; select from orders").unwrap();
-    }
+    let _reader = old_snapshot.then(|| hold_snapshot(&database));
     let (_worker, written, stop) =
         (app.start().unwrap(), AtomicUsize::new(0), AtomicBool::new(false));
     let write = || {

@@ -1,6 +1,8 @@
 //! The one server that everything runs on, and the orders table.
 
 use crate::model::Order;
+use diesel::PgConnection;
+use diesel::connection::SimpleConnection;
 use protobase::testing::{TestDatabase, TestServer};
 
 const ORDERS: &str =
@@ -61,6 +63,13 @@ pub fn insert_orders(rows: usize) -> String {
 pub fn rest(database: &TestDatabase) {
     database.execute("vacuum analyze");
     database.execute("checkpoint");
+}
+
+/// Stops vacuum for as long as the connection lives.
+pub fn hold_snapshot(database: &TestDatabase) -> PgConnection {
+    let mut reader = database.connect();
+    reader.batch_execute("begin isolation level repeatable read; select from orders").unwrap();
+    reader
 }
 
 /// As an app would have it, with Diesel's defaults.

@@ -77,6 +77,23 @@ fn another_table_that_takes_the_old_name_is_not_mistaken_for_it() {
 }
 
 #[test]
+fn a_retired_table_is_not_mistaken_for_the_one_that_took_its_old_name() {
+    let (database, seen) = (items::database(), Seen::default());
+    rename(&database);
+    database.execute(&items::CREATE_SQL.replace("primary key", "constraint other primary key"));
+    let app = |database: &TestDatabase| {
+        Protobase::builder(database.pool()).resource::<Item>().subscribe(noting(&seen, false))
+    };
+    database.install::<Item>();
+    app(&database).build().unwrap();
+    database.execute("insert into goods values (1, 'north', 7); insert into items values (1)");
+    install(&mut database.connect(), &Schemas::default(), &[Item::descriptor().clone()], None)
+        .unwrap();
+    settle(&app(&database).build().unwrap().start().unwrap());
+    assert_eq!(seen.all(), [r#"items.created "items" 0"#]);
+}
+
+#[test]
 fn a_second_model_of_the_table_takes_no_events_away() {
     #[derive(Queryable, Resource)]
     #[diesel(table_name = items::items)]

@@ -134,23 +134,54 @@ fn an_unknown_kind_is_left_for_a_worker_that_knows_it() {
 #[test]
 fn workers_share_jobs_and_run_each_once() {
     let (database, seen) = (items::database(), [(); 3].map(|()| Seen::default()));
+    let gate = Gate::default();
     let start = |seen: &Seen<i32>| {
-        let note = note(seen);
-        let slowly = move |job, context: &Context<'_>| {
-            std::thread::sleep(Duration::from_millis(5));
-            note(job, context)
-        };
-        builder(&database).job(slowly).build().unwrap().start().unwrap()
+        let (note, held) = (note(seen), gate.clone());
+        let gated = move |job, context: &Context<'_>| note(job, context).map(|()| held.pass());
+        builder(&database).job(gated).build().unwrap().start().unwrap()
     };
     let workers = seen.each_ref().map(start);
     database.execute(
         "select jobs.enqueue('count', json_build_object('n', n)) from generate_series(1, 3000) n",
     );
+    eventually("each worker has a job", || seen.iter().all(|seen| seen.count() > 0));
+    gate.open();
     settle(&workers[0]);
-    assert!(seen.iter().all(|seen| seen.count() > 0));
     let mut runs: Vec<i32> = seen.iter().flat_map(Seen::all).collect();
     runs.sort_unstable();
     assert!(runs.into_iter().eq(1..=3000));
+}
+
+#[test]
+fn a_claim_resumes_within_its_priority_and_still_takes_higher_ones() {
+    let database = items::database();
+    database.execute(
+        "insert into jobs.leases (name, holder, expires_at) values ('worker:w', 'w', 'infinity');
+         select jobs.enqueue('count', run_at => '2020-01-01Z', priority => p) from unnest('{0,0,0,1,-1}'::int[]) p",
+    );
+    let claim = |after: &str| {
+        database.column(&format!(
+            "select id from jobs.claim('count', (select token from jobs.leases), 9, 9, 1, 5, now(), {after})"
+        ))
+    };
+    assert_eq!(claim("0, '2020-01-01Z', 2"), ["4", "3"]);
+    assert_eq!(claim("null, null, null"), ["1", "2", "5"]);
+}
+
+#[test]
+fn a_job_that_appears_at_the_head_does_not_wait_for_the_backlog() {
+    let (database, seen) = (items::database(), Seen::default());
+    database.execute(r#"select jobs.enqueue('count', '{"n": 1}') from generate_series(1, 20000)"#);
+    let note = note(&seen);
+    let slowly = move |job, context: &Context<'_>| {
+        std::thread::sleep(Duration::from_millis(20));
+        note(job, context)
+    };
+    let _worker = builder(&database).job(slowly).build().unwrap().start().unwrap();
+    seen.wait_for(50);
+    database.execute(r#"select jobs.enqueue('count', '{"n": 2}', run_at => '2020-01-01Z')"#);
+    eventually("it has run", || seen.all().contains(&2));
+    assert!(seen.count() < 10_000);
 }
 
 #[test]
@@ -162,7 +193,7 @@ fn heartbeats_keep_a_long_job_even_when_handlers_have_the_whole_pool() {
             let _connection = context.db()?;
             note(job, context).map(|()| held.pass())
         };
-        let app = builder(&database).lease_duration(Duration::from_secs(3));
+        let app = builder(&database).lease_duration(Duration::from_secs(6));
         app.job_with(JobOptions::new().concurrency(8), hog).build().unwrap().start().unwrap()
     };
     database.execute(
@@ -172,7 +203,7 @@ fn heartbeats_keep_a_long_job_even_when_handlers_have_the_whole_pool() {
     seen.wait_for(8);
     let _other = start();
     eventually("a lease has been outlived", || {
-        database.value("select max(expires_at - acquired_at) > '7.5 s' from jobs.leases") == "true"
+        database.value("select max(expires_at - acquired_at) > '15 s' from jobs.leases") == "true"
     });
     gate.open();
     settle(&worker);

@@ -78,4 +78,10 @@ fn the_clock_brings_delayed_jobs_and_schedules() {
         worker.advance(hours * HOUR);
         assert_eq!(runs.count(), expected);
     }
+
+    worker.app().enqueue(&mut worker.db(), NewJob::new(Bonus).run_in(2 * HOUR)).unwrap();
+    for (hours, expected) in [(1, 2), (2, 3)] {
+        worker.advance(hours * HOUR);
+        assert_eq!(runs.count(), expected);
+    }
 }

@@ -15,7 +15,7 @@ insert into {changes}.protobase_changes values (1);
 -- What the triggers capture. A row outlives its triggers, since history and backlog do.
 create table {changes}.resources (
     name text primary key,
-    -- The first name that its table was captured under. Deliveries follow a rename by it.
+    -- Equal for the names that one table was captured under. Deliveries follow a rename by it.
     origin text not null,
     descriptor jsonb not null,
     captured boolean not null default true,

@@ -76,16 +76,17 @@ begin
     end if;
 end $$;
 
--- The highest priority under `below` that has a due job. One probe per priority, so that jobs
--- scheduled for later cost nothing.
-create or replace function {jobs}.due_priority(job_kind text, below bigint, due timestamptz) returns integer
+-- The highest priority under `below`, and over `above` if given, that has a due job. One probe per
+-- priority, so that jobs scheduled for later cost nothing.
+create or replace function {jobs}.due_priority(job_kind text, below bigint, above integer, due timestamptz)
+returns integer
 language plpgsql stable set enable_seqscan = off set enable_sort = off set jit = off as $$
 declare
     first record;
 begin
     loop
         select priority, run_at into first from {jobs}.jobs
-        where state = 'waiting' and kind = job_kind and priority < below
+        where state = 'waiting' and kind = job_kind and priority < below and priority > coalesce(above, -2147483649)
         order by priority desc, run_at limit 1;
         if not found or first.run_at <= due then
             return first.priority;
@@ -119,11 +120,13 @@ begin
 end $$;
 
 -- Starts up to `wanted` jobs. The caller starts the first `idle` at once; only those can be a last
--- attempt or a suspect, since a crash counts against every claimed job.
+-- attempt or a suspect, since a crash counts against every claimed job. Given the place of an earlier
+-- job, it takes only higher priorities, and that priority from there on.
 create or replace function {jobs}.claim(
     job_kind text, lease_token bigint, wanted integer, idle integer, suspects integer,
-    most_attempts integer, due timestamptz
-) returns table (id bigint, attempts integer, suspect boolean, "group" text, payload text)
+    most_attempts integer, due timestamptz, after_priority integer, after_run_at timestamptz, after_id bigint
+) returns table (
+    id bigint, attempts integer, suspect boolean, "group" text, payload text, priority integer, run_at timestamptz)
 language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -137,13 +140,16 @@ declare
 begin
     perform {jobs}.hold(lease_token);
     while taken < wanted and bytes < 16 * 1024 * 1024 loop
-        level := {jobs}.due_priority(job_kind, level, due);
+        level := coalesce({jobs}.due_priority(job_kind, level, after_priority, due),
+            case when level > after_priority then after_priority end);
         exit when level is null;
         for candidate in
             select j.ctid as row, j.id, j."group", j.suspect, j.attempts + 1 >= most_attempts as last_attempt,
                    octet_length(j.payload) as size
             from {jobs}.jobs j
             where j.state = 'waiting' and j.kind = job_kind and j.priority = level and j.run_at <= due
+              and (j.run_at, j.id) > (case level when after_priority then after_run_at else '-infinity' end,
+                                      case level when after_priority then after_id else 0 end)
               and (suspects > 0 or not j.suspect)
             order by j.run_at, j.id limit wanted - taken for no key update skip locked
         loop
@@ -167,7 +173,7 @@ begin
                 max_attempts = most_attempts, key = null
             where j.ctid = any (chosen)
             returning j.*)
-        select s.id, s.attempts, s.suspect, s."group"::text, s.payload from started s
+        select s.id, s.attempts, s.suspect, s."group"::text, s.payload, s.priority, s.run_at from started s
         order by s.priority desc, s.run_at, s.id;
 end $$;
 

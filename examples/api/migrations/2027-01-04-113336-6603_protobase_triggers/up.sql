@@ -51,8 +51,11 @@ begin
 
     -- When nothing was captured before and no other statement is under way around this one, it is
     -- the record's first write. Its place is then known without a stretch, a salt or digests.
-    get diagnostics callers = pg_context;
-    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
+    if total = 1 and tg_op = 'UPDATE' and chain = '' then
+        -- Only here, since it copies the text of every statement around this one.
+        get diagnostics callers = pg_context;
+    end if;
+    if strpos(callers, chr(10)) = 0 then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
             key, old, new, changed)
         select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'UPDATE',
@@ -287,7 +290,7 @@ create or replace trigger "tickets_changes_truncate" before truncate on "public"
 select "changes".register(
     '{"events":["created","updated","deleted"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"title","default":null,"kind":"text","name":"title","nullable":false,"sensitive":false,"was":[]}],"history":false,"key":["id"],"model":"Ticket","name":"tickets","replica":false,"row_triggers":false,"schema":null,"soft_delete":null,"table":"tickets","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"tickets","schema":"public","sensitive":[],"table":"tickets","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"title"}]}',
-    'a67720d6ab5df36c', array['capture_tickets', 'snapshot_tickets']::text[]);
+    '5da5326bcad7c381', array['capture_tickets', 'snapshot_tickets']::text[], null);
 
 select "changes".cover_partitions();
 

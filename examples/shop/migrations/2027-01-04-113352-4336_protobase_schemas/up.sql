@@ -114,7 +114,7 @@ insert into "changes".protobase_changes values (1);
 -- What the triggers capture. A row outlives its triggers, since history and backlog do.
 create table "changes".resources (
     name text primary key,
-    -- The first name that its table was captured under. Deliveries follow a rename by it.
+    -- Equal for the names that one table was captured under. Deliveries follow a rename by it.
     origin text not null,
     descriptor jsonb not null,
     captured boolean not null default true,
@@ -347,16 +347,17 @@ begin
     end if;
 end $$;
 
--- The highest priority under `below` that has a due job. One probe per priority, so that jobs
--- scheduled for later cost nothing.
-create or replace function "jobs".due_priority(job_kind text, below bigint, due timestamptz) returns integer
+-- The highest priority under `below`, and over `above` if given, that has a due job. One probe per
+-- priority, so that jobs scheduled for later cost nothing.
+create or replace function "jobs".due_priority(job_kind text, below bigint, above integer, due timestamptz)
+returns integer
 language plpgsql stable set enable_seqscan = off set enable_sort = off set jit = off as $$
 declare
     first record;
 begin
     loop
         select priority, run_at into first from "jobs".jobs
-        where state = 'waiting' and kind = job_kind and priority < below
+        where state = 'waiting' and kind = job_kind and priority < below and priority > coalesce(above, -2147483649)
         order by priority desc, run_at limit 1;
         if not found or first.run_at <= due then
             return first.priority;
@@ -390,11 +391,13 @@ begin
 end $$;
 
 -- Starts up to `wanted` jobs. The caller starts the first `idle` at once; only those can be a last
--- attempt or a suspect, since a crash counts against every claimed job.
+-- attempt or a suspect, since a crash counts against every claimed job. Given the place of an earlier
+-- job, it takes only higher priorities, and that priority from there on.
 create or replace function "jobs".claim(
     job_kind text, lease_token bigint, wanted integer, idle integer, suspects integer,
-    most_attempts integer, due timestamptz
-) returns table (id bigint, attempts integer, suspect boolean, "group" text, payload text)
+    most_attempts integer, due timestamptz, after_priority integer, after_run_at timestamptz, after_id bigint
+) returns table (
+    id bigint, attempts integer, suspect boolean, "group" text, payload text, priority integer, run_at timestamptz)
 language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -408,13 +411,16 @@ declare
 begin
     perform "jobs".hold(lease_token);
     while taken < wanted and bytes < 16 * 1024 * 1024 loop
-        level := "jobs".due_priority(job_kind, level, due);
+        level := coalesce("jobs".due_priority(job_kind, level, after_priority, due),
+            case when level > after_priority then after_priority end);
         exit when level is null;
         for candidate in
             select j.ctid as row, j.id, j."group", j.suspect, j.attempts + 1 >= most_attempts as last_attempt,
                    octet_length(j.payload) as size
             from "jobs".jobs j
             where j.state = 'waiting' and j.kind = job_kind and j.priority = level and j.run_at <= due
+              and (j.run_at, j.id) > (case level when after_priority then after_run_at else '-infinity' end,
+                                      case level when after_priority then after_id else 0 end)
               and (suspects > 0 or not j.suspect)
             order by j.run_at, j.id limit wanted - taken for no key update skip locked
         loop
@@ -438,7 +444,7 @@ begin
                 max_attempts = most_attempts, key = null
             where j.ctid = any (chosen)
             returning j.*)
-        select s.id, s.attempts, s.suspect, s."group"::text, s.payload from started s
+        select s.id, s.attempts, s.suspect, s."group"::text, s.payload, s.priority, s.run_at from started s
         order by s.priority desc, s.run_at, s.id;
 end $$;
 
@@ -919,23 +925,32 @@ language sql stable set search_path = pg_catalog, pg_temp as $$
     from jsonb_array_elements(given -> 'fields') with ordinality f (field, place)
 $$;
 
+-- The origin for a resource that is being given triggers: its own while it has some, or else that of
+-- the resource which it continues. No two resources with triggers share one.
+create or replace function "changes".origin_for(resource text, continues text) returns text
+language sql set search_path = pg_catalog, pg_temp as $$
+    select coalesce(
+        (select r.origin from "changes".resources r where r.name = resource and r.captured),
+        (select r.origin from "changes".resources r where r.name = continues and not exists (
+            select from "changes".resources rival where rival.captured and rival.origin = r.origin)),
+        (select gen_random_uuid()::text from "changes".resources r where r.name = resource),
+        resource)
+$$;
+
 -- Stores a resource's row. What needs scrubbing is decided here, by what this database has stored.
 create or replace function "changes".register(
-    descriptor jsonb, capture jsonb, fingerprint text, functions text[]) returns void
+    descriptor jsonb, capture jsonb, fingerprint text, functions text[], continues text) returns void
 language sql set search_path = pg_catalog, pg_temp as $$
     insert into "changes".resources as r
         (name, origin, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
-    select descriptor ->> 'name',
-        coalesce((
-            select min(earlier.origin) from "changes".resources earlier
-            where earlier.capture -> 'schema' = register.capture -> 'schema'
-                and earlier.capture -> 'table' = register.capture -> 'table'), descriptor ->> 'name'),
+    select descriptor ->> 'name', "changes".origin_for(descriptor ->> 'name', continues),
         "changes".with_known_names(descriptor), functions <> '{}', capture, fingerprint, "changes".seal(functions),
         t.oid, array(select attnum from pg_attribute where attrelid = t.oid
             and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
     from to_regclass(format('%I.%I', capture ->> 'schema', capture ->> 'table')) t (oid)
     on conflict (name) do update
     set descriptor = excluded.descriptor, captured = excluded.captured, capture = excluded.capture,
+        origin = case when excluded.captured then excluded.origin else r.origin end,
         fingerprint = excluded.fingerprint, seal = excluded.seal,
         relation = excluded.relation, sensitive_places = excluded.sensitive_places,
         (unscrubbed, unscrubbed_tenant) = (
@@ -1071,4 +1086,4 @@ begin
 end $$;
 
 update "changes".protobase_changes
-set editions = array_remove(editions, '51fb7fd68778d029') || '51fb7fd68778d029'::text, seal = "changes".seal(null);
+set editions = array_remove(editions, '4b3ca0b396543748') || '4b3ca0b396543748'::text, seal = "changes".seal(null);

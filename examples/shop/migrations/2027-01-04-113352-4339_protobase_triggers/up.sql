@@ -62,8 +62,11 @@ begin
 
     -- When nothing was captured before and no other statement is under way around this one, it is
     -- the record's first write. Its place is then known without a stretch, a salt or digests.
-    get diagnostics callers = pg_context;
-    if total = 1 and tg_op = 'UPDATE' and chain = '' and strpos(callers, chr(10)) = 0 then
+    if total = 1 and tg_op = 'UPDATE' and chain = '' then
+        -- Only here, since it copies the text of every statement around this one.
+        get diagnostics callers = pg_context;
+    end if;
+    if strpos(callers, chr(10)) = 0 then
         insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
             key, old, new, changed)
         select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'UPDATE',
@@ -324,7 +327,7 @@ create or replace trigger "orders_changes_truncate" before truncate on "public".
 select "changes".register(
     '{"events":["created","updated","deleted","undeleted","large","statusChanged","refundAccountChanged","reopened","rush"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"number","default":null,"kind":"text","name":"number","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"status","default":null,"kind":"text","name":"status","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"total","default":null,"kind":"decimal","name":"total","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"notes","default":null,"kind":"text","name":"notes","nullable":true,"sensitive":false,"was":[]},{"array":false,"column":"iban","default":null,"kind":"other","name":"iban","nullable":false,"sensitive":true,"was":[]},{"array":false,"column":"deleted_at","default":null,"kind":"timestamp","name":"deleted_at","nullable":true,"sensitive":false,"was":[]}],"history":true,"key":["id"],"model":"Order","name":"orders","replica":false,"row_triggers":false,"schema":null,"soft_delete":"deleted_at","table":"orders","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}',
-    '29a1c582d4cdab48', array['capture_orders', 'snapshot_orders']::text[]);
+    '1b35ecead84e8d65', array['capture_orders', 'snapshot_orders']::text[], null);
 
 select "changes".cover_partitions();
 
