@@ -32,6 +32,7 @@ fn main() -> ExitCode {
         arguments.remove(1);
     }
     let Arguments { command, environment } = Arguments::parse_from(arguments);
+    let failed = command.failure_code();
     let outcome = environment::load_dotenv().and_then(|()| command.run(&environment));
-    outcome.unwrap_or_else(|error| output::failure(&error))
+    outcome.unwrap_or_else(|error| output::failure(&error, failed))
 }

@@ -14,7 +14,8 @@ pub fn plain(text: impl Display) -> String {
 }
 
 fn escape(text: &str, write: impl Fn(char, &mut String)) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    // Unlike `all`, this is vectorised.
+    if text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~')) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
@@ -83,14 +84,14 @@ pub fn table(heading: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Res
 }
 
 /// Reports an error on one line.
-pub fn failure(error: &anyhow::Error) -> ExitCode {
+pub fn failure(error: &anyhow::Error, code: ExitCode) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     let message = format!("{error:#}");
     let message = plain(message.lines().map(str::trim).collect::<Vec<_>>().join(" "));
     let _ = writeln!(io::stderr(), "{} {message}", style("error:").for_stderr().red().bold());
-    ExitCode::FAILURE
+    code
 }
 
 #[cfg(test)]

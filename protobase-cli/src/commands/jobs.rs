@@ -4,6 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use comfy_table::Color;
 use console::style;
 use jiff::Timestamp;
+use protobase::__private::remedy;
 use protobase::operate::{JobDetail, JobState, JobSummary, Jobs, Operator};
 use serde_json::json;
 
@@ -79,6 +80,20 @@ fn state() -> impl TypedValueParser<Value = JobState> {
 }
 
 impl Filter {
+    /// Kinds are registered nowhere, so one without jobs may be a typo or an empty queue.
+    fn note_unknown_kind(&self, operator: &Operator) -> Result<()> {
+        if let Some(kind) = &self.kind
+            && operator.jobs().kind(kind).list(0, 1)?.is_empty()
+        {
+            let known = operator.status()?.jobs;
+            if !known.is_empty() {
+                let remedy = remedy(kind, known.iter().map(|it| it.kind.as_str()));
+                output::note(format_args!("No job has the kind `{kind}`: {remedy}"));
+            }
+        }
+        Ok(())
+    }
+
     fn of(&self, operator: &Operator) -> Jobs {
         let jobs =
             self.subscription.iter().fold(operator.jobs(), |jobs, name| jobs.subscription(name));
@@ -100,6 +115,12 @@ impl Selection {
 
 pub fn run(command: &Command, environment: &Environment) -> Result<()> {
     let operator = environment.operator()?;
+    if let Command::List { filter, .. }
+    | Command::Retry(Selection { filter, .. })
+    | Command::Discard { selection: Selection { filter, .. }, .. } = command
+    {
+        filter.note_unknown_kind(&operator)?;
+    }
     match command {
         Command::List { filter, limit, after } => {
             let mut jobs = filter.of(&operator).list(*after, limit.saturating_add(1))?;

@@ -39,6 +39,13 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn failure_code(&self) -> ExitCode {
+        match self {
+            Self::Status(_) => status::CRITICAL.into(),
+            _ => ExitCode::FAILURE,
+        }
+    }
+
     pub fn run(self, environment: &Environment) -> Result<ExitCode> {
         let done = |()| ExitCode::SUCCESS;
         match self {

@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 const WARNING: u8 = 1;
-const CRITICAL: u8 = 2;
+pub const CRITICAL: u8 = 2;
 
 pub fn run(arguments: &Arguments, environment: &Environment) -> Result<ExitCode> {
     #[derive(serde::Serialize)]
@@ -34,13 +34,7 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<ExitCode>
         #[serde(flatten)]
         status: &'a Status,
     }
-    let status = match environment.operator().and_then(|operator| Ok(operator.status()?)) {
-        Ok(status) => status,
-        Err(error) => {
-            output::failure(&error);
-            return Ok(CRITICAL.into());
-        }
-    };
+    let status = environment.operator()?.status()?;
     let problems = &status.problems(arguments.max_lag);
     let printed = if environment.json {
         output::json(&Report { healthy: problems.is_empty(), problems, status: &status })

@@ -52,7 +52,7 @@ impl Layout {
     }
 
     /// The names of the entry's changed fields.
-    pub(super) fn changed(&self, entry: &Entry<'_>) -> Vec<String> {
+    pub fn changed(&self, entry: &Entry<'_>) -> Vec<String> {
         let name = |column: &String| {
             let field = self.known.iter().find(|field| field.column == *column);
             let field =

@@ -9,6 +9,7 @@ mod typed;
 pub use any::AnyEvent;
 pub use decoder::{Decoder, Registered, Stored};
 pub use layout::Layout;
+pub use payload::{Values, shown};
 pub use typed::Event;
 
 /// The event of a backfill, which no resource can declare.

@@ -17,6 +17,9 @@ pub enum Detail {
     Thin,
 }
 
+/// Fields, each with its value from an image.
+pub type Values<'a, 'b> = &'a mut dyn Iterator<Item = (&'b FieldDescriptor, &'b str)>;
+
 /// JSON being written. Stored values go in as they are, since they were checked when they were read.
 pub struct Json(Vec<u8>);
 
@@ -42,7 +45,7 @@ impl Json {
         self.raw("\"").value(&number).raw("\"")
     }
 
-    fn object<'a>(&mut self, fields: impl Iterator<Item = (&'a FieldDescriptor, &'a str)>) {
+    fn object(&mut self, fields: Values<'_, '_>) {
         self.raw("{");
         for (place, (field, value)) in fields.enumerate() {
             self.raw(if place > 0 { "," } else { "" }).value(&field.name).raw(":");
@@ -77,19 +80,31 @@ impl Layout {
 
     /// The key by field name.
     pub fn write_key(&self, entry: &Entry<'_>, out: &mut Json) {
-        let parts: Vec<&RawValue> = serde_json::from_str(entry.key.get()).unwrap_or_default();
-        out.object(self.key.iter().zip(parts.iter().map(|part| part.get())));
+        self.with_key(entry, |values| out.object(values));
     }
 
     fn write_record(&self, image: Option<&RawValue>, out: &mut Json) {
-        let Some(image) = image else {
-            out.raw("null");
-            return;
-        };
+        match image {
+            Some(image) => self.with_record(image, |values| out.object(values)),
+            None => _ = out.raw("null"),
+        }
+    }
+
+    pub fn with_key<T>(&self, entry: &Entry<'_>, read: impl FnOnce(Values<'_, '_>) -> T) -> T {
+        let parts: Vec<&RawValue> = serde_json::from_str(entry.key.get()).unwrap_or_default();
+        read(&mut self.key.iter().zip(parts.iter().map(|part| part.get())))
+    }
+
+    pub fn with_record<T>(&self, image: &RawValue, read: impl FnOnce(Values<'_, '_>) -> T) -> T {
         let image = Image::parse(image.get()).unwrap_or_default();
         let values = self.values(&image).map(|value| value.unwrap_or("null"));
-        out.object(self.visible.iter().zip(values).filter(|(field, _)| !field.sensitive));
+        read(&mut self.visible.iter().zip(values).filter(|(field, _)| !field.sensitive))
     }
+}
+
+/// An image value as users see it.
+pub fn shown(field: &FieldDescriptor, value: &str) -> String {
+    Json::of(value.len(), |out| show(field.kind, field.array, value, out))
 }
 
 /// Writes an image value as users see it. One that is not of its kind, after a retype, stays as it is.

@@ -3,14 +3,13 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::page::Reader;
 use crate::error::{Error, Result};
-use crate::event::Layout;
-use crate::log::{Entry, Image};
+use crate::event::{Layout, Values, shown};
+use crate::log::Entry;
 use crate::resource::{Actor, Descriptor, Operation, Source};
 
 /// A [`Change`](crate::Change) of any resource. It serializes as an event's `data`, with
@@ -55,26 +54,21 @@ impl RawChange {
     }
 
     fn read(layout: &Layout, entry: &Entry<'_>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Data {
-            key: Fields,
-            before: Option<Fields>,
-            after: Option<Fields>,
-            changed: Vec<String>,
-        }
         let unreadable = |error: &dyn fmt::Display| {
             Error::Stored(format!("change {} cannot be read: {error}", entry.sequence))
         };
-        let Data { key, before, after, changed } =
-            serde_json::from_str(&layout.data(entry)).map_err(|error| unreadable(&error))?;
+        let record = |image: Option<&RawValue>| {
+            let fields = image.map(|image| layout.with_record(image, Fields::of));
+            fields.transpose().map_err(|error| unreadable(&error))
+        };
         Ok(Self {
             resource: entry.resource.to_string(),
             operation: entry.operation,
-            key,
+            key: layout.with_key(entry, Fields::of).map_err(|error| unreadable(&error))?,
             sequence: entry.sequence.cast_unsigned(),
-            before,
-            after,
-            changed,
+            before: record(entry.before.as_deref())?,
+            after: record(entry.after.as_deref())?,
+            changed: layout.changed(entry),
             actor: entry.actor.clone(),
             source: Source::of(entry.actor.as_ref()),
             tenant: entry.tenant.clone(),
@@ -94,6 +88,13 @@ fn as_text<S: Serializer>(number: &u64, serializer: S) -> Result<S::Ok, S::Error
 pub struct Fields(Vec<(String, Box<RawValue>)>);
 
 impl Fields {
+    fn of(values: Values<'_, '_>) -> serde_json::Result<Self> {
+        let fields = values.map(|(field, value)| {
+            Ok((field.name.clone(), RawValue::from_string(shown(field, value))?))
+        });
+        fields.collect::<serde_json::Result<_>>().map(Self)
+    }
+
     /// The JSON of a field's value.
     pub fn get(&self, field: &str) -> Option<&str> {
         self.iter().find_map(|(name, value)| (name == field).then_some(value))
@@ -108,15 +109,5 @@ impl Fields {
 impl Serialize for Fields {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
-impl<'de> Deserialize<'de> for Fields {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let record = Box::<RawValue>::deserialize(deserializer)?;
-        let image = Image::parse(record.get()).map_err(D::Error::custom)?;
-        let fields = (image.columns())
-            .map(|(name, value)| Ok((name.to_owned(), RawValue::from_string(value.to_owned())?)));
-        fields.collect::<serde_json::Result<_>>().map(Self).map_err(D::Error::custom)
     }
 }

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use protobase::testing::{Recorder, TestDatabase, TestWorker};
 use protobase_tests::accounts::{Bank, refusing};
+use protobase_tests::waiting::eventually;
 use serde_json::{Value, json};
 
 fn command(url: &str, arguments: &str) -> Command {
@@ -110,6 +111,7 @@ fn an_incident_is_handled_without_sql() {
     text(&bank, "subscriptions resume mail");
 
     drop(worker);
+    eventually("it has left", || bank.value("select count(*) from jobs.leases") == "0");
     assert_eq!(outcome(command(bank.url(), "protobase status")).code, 2);
     text(&bank, "subscriptions forget mail --yes");
     assert_eq!(json(&bank, "jobs list"), json!([]));
@@ -180,6 +182,24 @@ fn mistakes_are_one_line_with_the_remedy_and_no_password() {
     }
     let help = outcome(command("postgres://u:hunter2@%2Fnonexistent/db", "status --help")).out;
     assert!(help.contains("DATABASE_URL") && !help.contains("hunter2"), "{help}");
+}
+
+#[test]
+fn a_misspelt_kind_is_pointed_out() {
+    let bank = Bank::open();
+    bank.execute("select jobs.enqueue('invoice')");
+    let remark = |arguments| outcome(command(bank.url(), arguments)).err;
+    assert!(remark("jobs retry --kind invioce").contains("did you mean `invoice`?"));
+    assert_eq!(remark("jobs retry --kind invoice"), "");
+}
+
+#[test]
+fn status_is_critical_whenever_it_cannot_tell() {
+    let project = tempfile::tempdir().unwrap();
+    std::fs::write(project.path().join(".env"), "A=two words\n").unwrap();
+    let mut unreadable = command("", "status");
+    unreadable.current_dir(&project);
+    assert_eq!([unreadable, command("", "status")].map(|it| outcome(it).code), [2, 2]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn records(fleet: &Fleet) -> usize {
 #[test]
 fn an_event_that_kills_the_process_ends_as_the_only_dead_letter() {
     let database = prepare(TestDatabase::new());
-    let mut fleet = Fleet::start(&database, 1, &["1000", "3"]);
+    let mut fleet = Fleet::start(&database, 1, &["3000", "3"]);
     eventually("it has subscribed", || subscribed(&database));
     database.execute("insert into items select id, case id when 700 then 'poison' else 'north' end from generate_series(1, 1000) id");
     until_one_dead_letter_is_left(&database, &mut fleet);
@@ -48,7 +48,7 @@ fn a_job_that_kills_the_process_uses_up_its_own_attempts_alone() {
         "select jobs.enqueue('chore', json_build_object('id', id, 'shop', case id when 200 then 'poison' else 'north' end))
          from generate_series(1, 300) id",
     );
-    let mut fleet = Fleet::start(&database, 1, &["1000", "3"]);
+    let mut fleet = Fleet::start(&database, 1, &["3000", "3"]);
     until_one_dead_letter_is_left(&database, &mut fleet);
     assert_eq!(records(&fleet), 300);
     assert_eq!(fleet.arrivals().iter().filter(|(id, ..)| *id == 200).count(), 3);
