@@ -10,6 +10,7 @@ mod plan;
 mod resolve;
 mod script;
 mod state;
+mod steps;
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;

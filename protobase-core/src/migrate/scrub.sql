@@ -50,6 +50,13 @@ declare
     notice constant text := 'removed, because a field became sensitive';
 begin
     perform {changes}.fence();
+    -- The table's changes are stored under its other names too.
+    update {changes}.resources former
+    set unscrubbed = array(select distinct unnest(former.unscrubbed || heir.unscrubbed)),
+        unscrubbed_tenant = former.unscrubbed_tenant or (former.descriptor ->> 'tenant' = any (heir.unscrubbed)) is true
+    from {changes}.resources heir
+    where heir.origin = former.origin and heir.captured and not former.captured and heir.unscrubbed <> '{}';
+
     for r in
         select name, unscrubbed as columns, unscrubbed_tenant as tenant,
             array(select jsonb_array_elements_text((field -> 'was') || (field -> 'column'))

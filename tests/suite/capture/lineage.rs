@@ -5,14 +5,18 @@ use protobase::operate::{Erasure, Operator};
 
 use super::rig::{Form, Rig, resource};
 
-const TABLE: &str = "create table t (id int primary key, mail text not null unique, shop text)";
+pub const TABLE: &str = "create table t (id int primary key, mail text not null unique, shop text)";
 
 /// With events, so that its changes are in the log too.
-fn model(table: &str, columns: &[&str]) -> Descriptor {
+pub fn model(table: &str, columns: &[&str]) -> Descriptor {
     Descriptor { events: vec!["created".into()], ..resource(table, columns) }
 }
 
-fn planted(resource: Descriptor) -> Rig {
+pub fn named(name: &str, columns: &[&str]) -> Descriptor {
+    Descriptor { name: name.into(), ..model("t", columns) }
+}
+
+pub fn planted(resource: Descriptor) -> Rig {
     let rig = Rig::new(Form::Statements, TABLE, &[resource]);
     rig.store("insert into t values (1, 'PLANTED', 'north')");
     assert!(rig.value("select entries from changes.log").contains("PLANTED"));
@@ -31,84 +35,24 @@ fn renamed_twice() -> Rig {
 }
 
 #[test]
-fn a_renamed_resource_knows_its_fields_from_before() {
-    let table = "create table t (id int primary key, notes text)";
-    let rig = Rig::new(Form::Statements, table, &[resource("t", &["id", "notes"])]);
-    rig.execute(
-        "alter table t rename notes to remarks; alter table t add rank int not null default 4",
-    );
-    rig.execute("alter table t rename to u");
-    let mut renamed = resource("u", &["id", "remarks", "rank"]);
-    (renamed.fields[1].name, renamed.fields[2].nullable) = ("notes".into(), false);
-    rig.migrate(&[renamed]);
-    let stored = |path| {
-        rig.value(&format!(
-            "select descriptor #>> '{path}' from changes.resources where name = 'u'"
-        ))
-    };
-    assert_eq!([stored("{fields,1,was,0}"), stored("{fields,2,default}")], ["notes", "4"]);
-}
-
-/// The names of each table's resources.
-fn lineages(rig: &Rig) -> Vec<String> {
-    rig.column(
-        "select string_agg(name, ' ' order by name) from changes.resources group by origin order by 1",
-    )
-}
-
-fn named(name: &str, columns: &[&str]) -> Descriptor {
-    Descriptor { name: name.into(), ..model("t", columns) }
-}
-
-#[test]
-fn a_name_belongs_to_the_table_that_had_it_last() {
-    let rig = planted(model("t", &["id", "mail"]));
-    rig.execute("alter table t rename to u");
-    rig.migrate(&[model("u", &["id", "mail"])]);
-    assert_eq!(lineages(&rig), ["t u"]);
-
-    rig.execute("create table t (like u including all)");
-    rig.migrate(&[model("t", &["id", "mail"]), model("u", &["id", "mail"])]);
-    assert_eq!(lineages(&rig), ["t", "u"]);
-
-    rig.execute("alter table u rename to v");
-    rig.migrate(&[model("t", &["id", "mail"]), model("v", &["id", "mail"])]);
-    assert_eq!(lineages(&rig), ["t", "u v"]);
-
-    rig.migrate(&[model("t", &["id", "mail"])]);
-    rig.migrate(&[model("t", &["id", "mail"]), model("v", &["id", "mail"])]);
-    assert_eq!(lineages(&rig), ["t", "u v"]);
-}
-
-#[test]
-fn a_column_rename_is_followed_when_the_resource_gets_its_name_back() {
-    let former_names = |rig: &Rig| {
-        rig.value("select descriptor #>> '{fields,1,was}' from changes.resources where name = 't'")
-    };
-    for by_revert in [true, false] {
-        let rig = planted(model("t", &["id", "mail"]));
-        rig.execute("alter table t rename mail to address");
-        let mut renamed = named("people", &["id", "address"]);
-        renamed.fields[1].name = "mail".into();
-        let migrations = rig.migrate(&[renamed]);
-        if by_revert {
-            rig.revert(&migrations);
-        } else {
-            rig.execute("alter table t rename address to mail");
-            rig.migrate(&[model("t", &["id", "mail"])]);
-        }
-        assert_eq!(former_names(&rig), r#"["address"]"#);
-        assert_eq!(lineages(&rig), ["people t"]);
-    }
-}
-
-#[test]
 fn undoing_a_rename_that_revealed_a_field_scrubs_it() {
     let rig = Rig::new(Form::Statements, TABLE, &[model("t", &["id", "!shop"])]);
     let migrations = rig.migrate(&[named("people", &["id", "shop"])]);
     rig.store("insert into t values (1, 'a', 'PLANTED')");
     assert!(rig.holds("PLANTED"));
     rig.revert(&migrations);
+    assert!(!rig.holds("PLANTED"));
+}
+
+#[test]
+fn undoing_a_reveal_scrubs_what_was_stored_under_a_later_name() {
+    let rig = Rig::new(Form::Statements, TABLE, &[model("t", &["id", "!shop"])]);
+    let reveal = rig.migrate(&[model("t", &["id", "shop"])]);
+    let rename = rig.migrate(&[named("people", &["id", "shop"])]);
+    rig.store("insert into t values (1, 'a', 'PLANTED')");
+    rig.revert(&rename);
+    assert!(rig.holds("PLANTED"));
+    rig.revert(&reveal);
     assert!(!rig.holds("PLANTED"));
 }
 

@@ -17,6 +17,7 @@ mod drift;
 mod lineage;
 mod partitions;
 mod planning;
+mod renames;
 mod reverting;
 mod rig;
 mod scrub;

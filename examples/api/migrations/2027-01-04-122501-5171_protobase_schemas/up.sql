@@ -926,14 +926,22 @@ language sql stable set search_path = pg_catalog, pg_temp as $$
 $$;
 
 -- The origin for a resource that is being given triggers: its own while it has some, or else that of
--- the resource which it continues. No two resources with triggers share one.
-create or replace function "changes".origin_for(resource text, continues text) returns text
+-- the resource which it continues. A retired name that another table takes begins a new one.
+create or replace function "changes".origin_for(resource text, continues text, capture jsonb) returns text
 language sql set search_path = pg_catalog, pg_temp as $$
+    with known as (
+        select r.name, r.origin, r.captured, r.capture -> 'schema' = origin_for.capture -> 'schema'
+            and r.capture -> 'table' = origin_for.capture -> 'table' as here
+        from "changes".resources r
+    ), free as (
+        select * from known where origin not in (select origin from known where captured and not here)
+    )
     select coalesce(
-        (select r.origin from "changes".resources r where r.name = resource and r.captured),
-        (select r.origin from "changes".resources r where r.name = continues and not exists (
-            select from "changes".resources rival where rival.captured and rival.origin = r.origin)),
-        (select gen_random_uuid()::text from "changes".resources r where r.name = resource),
+        (select origin from known where name = resource and captured),
+        (select origin from free where name = continues),
+        (select origin from free where name = resource
+            and (here or origin not in (select origin from known where name <> resource))),
+        (select gen_random_uuid()::text from known where name = resource),
         resource)
 $$;
 
@@ -943,7 +951,7 @@ create or replace function "changes".register(
 language sql set search_path = pg_catalog, pg_temp as $$
     insert into "changes".resources as r
         (name, origin, descriptor, captured, capture, fingerprint, seal, relation, sensitive_places)
-    select descriptor ->> 'name', "changes".origin_for(descriptor ->> 'name', continues),
+    select descriptor ->> 'name', "changes".origin_for(descriptor ->> 'name', continues, capture),
         "changes".with_known_names(descriptor), functions <> '{}', capture, fingerprint, "changes".seal(functions),
         t.oid, array(select attnum from pg_attribute where attrelid = t.oid
             and capture -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', attname)) order by attnum)
@@ -1015,6 +1023,13 @@ declare
     notice constant text := 'removed, because a field became sensitive';
 begin
     perform "changes".fence();
+    -- The table's changes are stored under its other names too.
+    update "changes".resources former
+    set unscrubbed = array(select distinct unnest(former.unscrubbed || heir.unscrubbed)),
+        unscrubbed_tenant = former.unscrubbed_tenant or (former.descriptor ->> 'tenant' = any (heir.unscrubbed)) is true
+    from "changes".resources heir
+    where heir.origin = former.origin and heir.captured and not former.captured and heir.unscrubbed <> '{}';
+
     for r in
         select name, unscrubbed as columns, unscrubbed_tenant as tenant,
             array(select jsonb_array_elements_text((field -> 'was') || (field -> 'column'))
@@ -1086,4 +1101,4 @@ begin
 end $$;
 
 update "changes".protobase_changes
-set editions = array_remove(editions, '4b3ca0b396543748') || '4b3ca0b396543748'::text, seal = "changes".seal(null);
+set editions = array_remove(editions, 'f229baeacefa050b') || 'f229baeacefa050b'::text, seal = "changes".seal(null);
