@@ -23,9 +23,7 @@ fn restarts_under_load_deliver_everything_exactly_once() {
         let worker = start(&database, subscription);
         seen.wait_for((seen.count() + 100).min(5 * 121));
         worker.shutdown();
-        eventually("it holds no lease", || {
-            database.value("select count(*) from jobs.leases") == "0"
-        });
+        assert_eq!(database.value("select count(*) from jobs.leases"), "0");
     }
     assert_eq!(by_record(&seen), counted_up(5, 120));
 }

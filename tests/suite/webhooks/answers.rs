@@ -4,8 +4,6 @@ use protobase_tests::waiting::Gate;
 
 use super::*;
 
-const WAIT: &str = "select extract(epoch from run_at - created_at)::int from jobs.jobs";
-
 #[test]
 fn a_redirect_is_a_failure_and_is_not_followed() {
     let elsewhere = Receiver::answering(|_| "200 OK".into());
@@ -18,16 +16,21 @@ fn a_redirect_is_a_failure_and_is_not_followed() {
 
 #[test]
 fn the_first_retry_waits_five_seconds_or_as_long_as_asked() {
-    // A slow first attempt is stored before it fails, which adds to the wait as measured here.
     for (answer, seconds) in [
-        ("500 Oops", 5..=20),
-        ("429 Busy\r\nRetry-After: 600", 600..=615),
-        ("503 Busy\r\nRetry-After: Fri, 01 Jan 2100 00:00:00 GMT", 86_400..=86_415),
+        ("500 Oops", 5..=6),
+        ("429 Busy\r\nRetry-After: 600", 600..=600),
+        ("503 Busy\r\nRetry-After: Fri, 01 Jan 2100 00:00:00 GMT", 86_400..=86_400),
     ] {
         let receiver = Receiver::answering(move |_| answer.into());
         let (database, _worker) = send_one(hook().webhook(receiver.url(), SECRET));
         eventually("it waits", || job_states(&database) == ["waiting"]);
-        assert!(seconds.contains(&database.value(WAIT).parse().unwrap()), "{answer}");
+        // The wait began at the failure, which lies between the job's creation and now.
+        let due_after = |time: &str| -> i32 {
+            let sql = format!("select extract(epoch from run_at - {time})::int from jobs.jobs");
+            database.value(&sql).parse().unwrap()
+        };
+        assert!(due_after("created_at") >= *seconds.start(), "{answer}");
+        assert!(due_after("now()") <= *seconds.end(), "{answer}");
         assert_eq!(database.value("select max_attempts from jobs.jobs"), "10");
     }
 }
