@@ -49,7 +49,7 @@ pub fn derive_resource(input: TokenStream) -> TokenStream {
 ///
 /// | Type | Read as |
 /// |---|---|
-/// | An enum | Its labels or discriminants, by the attributes of Diesel's `Enum` or of diesel-derive-enum. Without those, use `#[field(rename_all = "…")]`, `#[field(rename = "…")]` or `#[field(integer)]`. |
+/// | An enum | Its labels or discriminants, by the attributes of Diesel's `Enum` or of diesel-derive-enum. Without those, use `#[field(rename_all = "…")]`, `#[field(rename = "…")]` or `#[field(integer)]`. On a variant, `#[field(was = "…")]` names an earlier label. |
 /// | A newtype | What it wraps. |
 /// | With `#[field(json)]` | A `json` or `jsonb` document, by serde. |
 /// | With `#[field(text)]` | Text, by `FromStr` and `Display`. |

@@ -13,6 +13,8 @@ pub struct Labels {
     /// No attribute says how the labels are spelt, and a hand-written `FromSql` may differ.
     pub assumed: bool,
     pub variants: &'static [Label],
+    /// Each `was`, with the position of its variant.
+    pub earlier: &'static [(&'static str, usize)],
 }
 
 /// A variant of an enum.
@@ -35,12 +37,20 @@ impl Labels {
             let number = text.parse().ok();
             variants.position(|label| Some(label.number) == number)
         } else {
-            variants.position(|label| label.text == text).or_else(|| self.respelt(text))
+            variants
+                .position(|label| label.text == text)
+                .or_else(|| self.renamed(text))
+                .or_else(|| self.respelt(text))
         };
         found.ok_or_else(|| {
             let name = self.name;
-            format!("`{name}` has no variant for {text:?}: add one, or name it with `#[field(rename = …)]`").into()
+            format!("`{name}` has no variant for {text:?}: add one, or name it with `#[field(rename = …)]`, or with `#[field(was = …)]` if it is an earlier label").into()
         })
+    }
+
+    /// The variant that had `text` as its label.
+    fn renamed(&self, text: &str) -> Option<usize> {
+        self.earlier.iter().find(|(label, _)| *label == text).map(|(_, position)| *position)
     }
 
     /// The one variant that differs from `text` only in case and separators.

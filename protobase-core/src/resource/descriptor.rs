@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::field::Kind;
@@ -45,6 +47,9 @@ pub struct FieldDescriptor {
     pub default: Option<String>,
     /// Earlier names of the column.
     pub was: Vec<String>,
+    /// For an enum, or an array of one: today's label, by each earlier label.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier_labels: BTreeMap<String, String>,
 }
 
 impl Descriptor {

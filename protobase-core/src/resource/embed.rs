@@ -5,24 +5,29 @@
 //! ```text
 //! head = module file model table_path schema table name options soft_delete tenant events
 //! resource = head, key field… "", member… "", END
-//! member = name, tag, then for a column: column default was… ""; for a group: member… ""
+//! member = name, tag, then for a column: column default was… "" labels; for a group: member… ""
+//! labels = nothing, or if the tag has RELABELLED: (LABEL earlier today)… ""
 //! ```
 
 use super::member::{Member, Role, Stored};
+use crate::field::{Class, Labels, Shape};
 
 /// The last letter is the format's version.
 pub(super) const MARKER: &str = "\u{1}protobase resource\u{1}a";
 pub(super) const END: &str = "\u{1}end";
+/// Starts a pair of labels. Either may be empty, so an empty one cannot end their list.
+pub(super) const LABEL: &str = "l";
 
 /// The first byte of a member's tag. A visible column's second byte is `b'a'` plus its kind.
 pub(super) mod tag {
     pub const SENSITIVE: u8 = b's';
     pub const GROUP: u8 = b'g';
     pub const OPTIONAL_GROUP: u8 = b'o';
-    /// Plus `ARRAY` and `NULLABLE`.
+    /// Plus `ARRAY`, `NULLABLE` and `RELABELLED`.
     pub const VISIBLE: u8 = b'0';
     pub const ARRAY: u8 = 1;
     pub const NULLABLE: u8 = 2;
+    pub const RELABELLED: u8 = 4;
 }
 
 /// All that the derive knows of a resource.
@@ -77,9 +82,32 @@ const fn size_of_members(mut members: &[Member]) -> usize {
             Role::Embedded(group) => size += size_of_members(group.members),
             Role::Skipped | Role::Computed => {}
         }
+        if let Some(labels) = relabelled(&member.role) {
+            size += size_of_labels(labels);
+        }
         members = rest;
     }
     size
+}
+
+const fn size_of_labels(labels: &Labels) -> usize {
+    let (mut size, mut earlier) = (1, labels.earlier);
+    while let [(label, position), rest @ ..] = earlier {
+        size += LABEL.len() + label.len() + labels.variants[*position].text.len() + 3;
+        earlier = rest;
+    }
+    size
+}
+
+/// The labels of a visible enum that has earlier ones.
+const fn relabelled(role: &Role) -> Option<&'static Labels> {
+    match role {
+        Role::Visible(
+            _,
+            Shape { class: Class::Enum(labels @ Labels { earlier: [_, ..], .. }), .. },
+        ) => Some(labels),
+        _ => None,
+    }
 }
 
 // Each of these writes at the start of `free`, and returns what is left of it.
@@ -89,9 +117,13 @@ const fn members<'a>(mut free: &'a mut [u8], mut list: &[Member]) -> &'a mut [u8
         let name = name.as_bytes();
         free = match role {
             Role::Visible(stored, shape) => {
-                let flags = shape.array as u8 * tag::ARRAY + shape.nullable as u8 * tag::NULLABLE;
+                let labels = relabelled(role);
+                let flags = shape.array as u8 * tag::ARRAY
+                    + shape.nullable as u8 * tag::NULLABLE
+                    + labels.is_some() as u8 * tag::RELABELLED;
                 let tag = [tag::VISIBLE + flags, b'a' + shape.class.kind() as u8];
-                column(word(word(free, name), &tag), stored)
+                let free = column(word(word(free, name), &tag), stored);
+                if let Some(labels) = labels { earlier_labels(free, labels) } else { free }
             }
             Role::Sensitive(stored) => column(word(word(free, name), &[tag::SENSITIVE]), stored),
             Role::Embedded(group) => {
@@ -111,6 +143,16 @@ const fn column<'a>(free: &'a mut [u8], stored: &Stored) -> &'a mut [u8] {
     while let [column, earlier @ ..] = was {
         free = word(free, column.as_bytes());
         was = earlier;
+    }
+    blank(free)
+}
+
+const fn earlier_labels<'a>(mut free: &'a mut [u8], labels: &Labels) -> &'a mut [u8] {
+    let mut earlier = labels.earlier;
+    while let [(label, position), rest @ ..] = earlier {
+        free = word(word(free, LABEL.as_bytes()), label.as_bytes());
+        free = word(free, labels.variants[*position].text.as_bytes());
+        earlier = rest;
     }
     blank(free)
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use diesel::query_source::NamedTable;
 
-use super::embed::{END, MARKER, tag};
+use super::embed::{END, LABEL, MARKER, tag};
 use super::{Descriptor, FieldDescriptor};
 use crate::field::Kind;
 
@@ -152,7 +152,8 @@ fn parse_members(
             "" => return Some(()),
             name => format!("{prefix}{name}"),
         };
-        let mut field = match *words.next()?.as_bytes() {
+        let tags = words.next()?.as_bytes();
+        let mut field = match *tags {
             [tag @ (tag::GROUP | tag::OPTIONAL_GROUP)] if name.matches('.').count() < DEEPEST => {
                 parse_members(
                     words,
@@ -177,6 +178,11 @@ fn parse_members(
         field.column = words.next()?.into();
         field.default = Some(words.next()?.to_owned()).filter(|image| !image.is_empty());
         field.was = words.list()?;
+        if matches!(tags, [flags, _] if flags & tag::RELABELLED != 0) {
+            while words.next()? == LABEL {
+                field.earlier_labels.insert(words.next()?.into(), words.next()?.into());
+            }
+        }
         fields.push(field);
     }
 }

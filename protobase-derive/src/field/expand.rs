@@ -90,7 +90,7 @@ fn of_class(class: TokenStream, from_text: TokenStream, value: TokenStream) -> B
 
 fn labels_constant(
     input: &DeriveInput,
-    Labels { storage, assumed, variants }: &Labels<'_>,
+    Labels { storage, assumed, variants, earlier }: &Labels<'_>,
 ) -> TokenStream {
     let (ident, name, kind) = (&input.ident, input.ident.to_string(), format_ident!("{storage:?}"));
     let labels = variants.iter().map(|(variant, text)| {
@@ -101,12 +101,14 @@ fn labels_constant(
         };
         quote!(::protobase::__private::Label { text: #text, number: #number })
     });
+    let earlier = earlier.iter().map(|(text, position)| quote!((#text, #position)));
     quote! {
         const __LABELS: &::protobase::__private::Labels = &::protobase::__private::Labels {
             name: #name,
             kind: ::protobase::__private::Kind::#kind,
             assumed: #assumed,
             variants: &[#(#labels),*],
+            earlier: &[#(#earlier),*],
         };
     }
 }

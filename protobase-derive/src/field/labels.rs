@@ -19,6 +19,15 @@ pub struct Labels<'a> {
     /// No attribute says how the labels are spelt.
     pub assumed: bool,
     pub variants: Vec<(&'a Ident, String)>,
+    /// Each `was`, with the position of its variant.
+    pub earlier: Vec<(String, usize)>,
+}
+
+/// `#[field(…)]` on a variant.
+#[derive(Default)]
+struct VariantOptions {
+    rename: Option<LitStr>,
+    was: Vec<LitStr>,
 }
 
 /// The library's `Kind` has variants of the same names.
@@ -50,19 +59,69 @@ impl<'a> Labels<'a> {
         let default: Case =
             if diesel.find("sql_type").is_some() { str::to_owned } else { VALUE_STYLES[0].1 };
         let mut variants: Vec<(&Ident, String)> = Vec::new();
+        let mut was = Vec::new();
         for variant in &data.variants {
-            let label = renamed(variant, errors)
+            let own = VariantOptions::read(variant, errors);
+            was.extend(own.was.into_iter().map(|label| (label, variants.len())));
+            let label = renamed(variant, own.rename)
                 .unwrap_or_else(|| stated.unwrap_or(default)(&variant.ident.unraw().to_string()));
             if let Some((other, _)) = variants.iter().find(|(_, taken)| *taken == label) {
                 errors.at(&variant.ident, format!("`{other}` has the label {label:?} too; give one a `#[field(rename = \"…\")]`"));
             }
             variants.push((&variant.ident, label));
         }
-        Some(Self {
+        let mut labels = Self {
             storage: storage(input, &diesel, options),
             assumed: stated.is_none(),
             variants,
-        })
+            earlier: Vec::new(),
+        };
+        for (label, position) in was {
+            match labels.objection_to_earlier(&label.value(), position) {
+                Some(objection) => errors.at(label, objection),
+                None => labels.earlier.push((label.value(), position)),
+            }
+        }
+        Some(labels)
+    }
+
+    /// Why the variant at `position` cannot have the earlier label `text`.
+    fn objection_to_earlier(&self, text: &str, position: usize) -> Option<String> {
+        if self.storage != Storage::Text {
+            return Some(
+                "this enum is stored as a number, which a new name leaves as it is; remove `was`"
+                    .into(),
+            );
+        }
+        if text.contains('\0') || self.variants[position].1.contains('\0') {
+            return Some(
+                "PostgreSQL cannot store a label with a NUL; remove that character".into(),
+            );
+        }
+        if let Some((other, _)) = self.variants.iter().find(|(_, label)| label == text) {
+            return Some(format!(
+                "{text:?} is the label of `{other}` now, and a stored label can mean only one thing; remove this `was`"
+            ));
+        }
+        let (_, other) = self.earlier.iter().find(|(label, _)| label == text)?;
+        Some(format!(
+            "{text:?} is an earlier label of `{}` already; keep one",
+            self.variants[*other].0
+        ))
+    }
+}
+
+impl VariantOptions {
+    fn read(variant: &Variant, errors: &mut Errors) -> Self {
+        let mut own = Self::default();
+        for setting in settings(&variant.attrs, "field", errors) {
+            errors.keep(match setting.name().as_str() {
+                "rename" => setting.once(&mut own.rename, setting.value("rename = \"label\"")),
+                "was" => setting.value("was = \"old_label\"").map(|label| own.was.push(label)),
+                _ => Err(setting.unknown("option of a variant", &["rename", "was"])),
+            });
+        }
+        own
     }
 }
 
@@ -113,14 +172,7 @@ fn stated_case(
     case::find(&VALUE_STYLES, &db_enum(&input.attrs, "DbValueStyle", "value_style")?)
 }
 
-fn renamed(variant: &Variant, errors: &mut Errors) -> Option<String> {
-    let mut own: Option<LitStr> = None;
-    for setting in settings(&variant.attrs, "field", errors) {
-        errors.keep(match setting.name().as_str() {
-            "rename" => setting.once(&mut own, setting.value("rename = \"label\"")),
-            _ => Err(setting.unknown("option of a variant", &["rename"])),
-        });
-    }
+fn renamed(variant: &Variant, own: Option<LitStr>) -> Option<String> {
     own.or_else(|| Foreign::read(&variant.attrs, "diesel").value("rename"))
         .map(|label| label.value())
         .or_else(|| db_enum(&variant.attrs, "db_rename", "rename"))

@@ -1,7 +1,7 @@
 //! Which form a type that derives `Field` is stored in.
 
 use proc_macro2::Ident;
-use syn::{Data, DeriveInput, Fields, LitStr, Type};
+use syn::{Data, DataEnum, DeriveInput, Fields, LitStr, Type};
 
 use super::labels::Labels;
 use crate::attributes::{Foreign, Setting, settings};
@@ -78,6 +78,9 @@ impl<'a> Form<'a> {
                 None => errors.at(&other.key, format!("`{}` is for an enum", other.key)),
             }
         }
+        if let (Some(chosen), Data::Enum(data)) = (chosen, &input.data) {
+            refuse_earlier_labels(data, chosen, errors);
+        }
         if !matches!(form, Self::Columns(_)) {
             refuse_resource_options(input, errors);
         }
@@ -127,6 +130,20 @@ fn columns<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Form<'a> {
         );
     }
     Form::Columns(record)
+}
+
+/// The user's own code reads such an enum, so a `was` would do nothing.
+fn refuse_earlier_labels(data: &DataEnum, form: &Ident, errors: &mut Errors) {
+    let remedy =
+        if form == "json" { "use `#[serde(alias = \"…\")]`" } else { "accept it in `FromStr`" };
+    for variant in &data.variants {
+        if let Some(was) = Foreign::read(&variant.attrs, "field").find("was") {
+            errors.at(
+                &was.key,
+                format!("`was` cannot be combined with `{form}`; for an earlier label, {remedy}"),
+            );
+        }
+    }
 }
 
 /// Ignoring a `sensitive` here would capture what the user meant to hide.

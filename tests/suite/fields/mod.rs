@@ -2,6 +2,7 @@
 
 mod built_in;
 mod derived;
+mod earlier_labels;
 mod limits;
 mod round_trip;
 mod samples;
