@@ -41,6 +41,14 @@ pub fn database() -> TestDatabase {
     database
 }
 
+/// The id of an event of the change with this sequence, by what history has stored of it.
+pub fn event_id(database: &TestDatabase, sequence: i64, event: &str) -> String {
+    database.value(&format!(
+        "select format('evt_%s-%s_{event}', to_hex((extract(epoch from started_at) * 1000000)::bigint), write_id) \
+         from changes.history where sequence = {sequence}"
+    ))
+}
+
 /// The record's id and `n`.
 pub fn state(event: &Event<Item>) -> (i32, i32) {
     (event.record().id, event.record().n)

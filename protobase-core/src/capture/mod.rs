@@ -13,7 +13,7 @@ pub mod trigger;
 use serde::{Deserialize, Serialize};
 
 pub use column::{COLUMNS, Column};
-pub use fingerprint::fingerprint;
+pub use fingerprint::{fingerprint, sql_fingerprint};
 pub use image::value;
 pub use stored::pinned;
 

@@ -8,7 +8,7 @@ use super::deferred::Why;
 use super::delivery::Delivery;
 use super::lane::{End, Lane};
 use super::progress::{CAREFUL_STEP, Progress};
-use super::subscriber::{Target, record_of};
+use super::subscriber::Target;
 use super::window::{Report, Task, Window};
 use crate::error::Result;
 use crate::jobs::{Claimer, Context, Finished};
@@ -25,10 +25,12 @@ pub struct Concurrent<'a> {
     lease: &'a Lease,
     crew: Crew<Window>,
     claimer: Claimer<'a>,
-    /// The jobs of each slow task, by ticket, with their groups.
-    slow: HashMap<u64, Vec<(i64, Option<String>)>>,
+    /// The jobs of each slow task, by ticket, with their records.
+    slow: HashMap<u64, Vec<(i64, u64)>>,
     /// Outcomes that are not stored yet.
     finished: Vec<Finished>,
+    /// The records of the successes among them, which may have no job left.
+    succeeded: Vec<u64>,
     crowded_since: Option<Instant>,
 }
 
@@ -70,6 +72,7 @@ impl<'a> Concurrent<'a> {
             claimer,
             slow: HashMap::new(),
             finished: Vec::new(),
+            succeeded: Vec::new(),
             crowded_since: None,
         }
     }
@@ -89,7 +92,7 @@ impl<'a> Concurrent<'a> {
             window.open = !progress.paused;
         });
         loop {
-            match self.lane.end(progress, self.lease)? {
+            match self.lane.end(progress, self.lease) {
                 Some(End::HandOver) if self.longest_running() > HAND_OVER => {}
                 Some(end) => return Ok(end),
                 None => {}
@@ -207,15 +210,13 @@ impl<'a> Concurrent<'a> {
         let (mut report, done) = self.take_report(progress);
         self.lane.count(report.delivered, report.failed);
         self.finished.append(&mut report.finished);
+        self.succeeded.append(&mut report.succeeded);
+        let grouped = self.lane.subscriber.ordered;
         for (ticket, outcome) in report.finished_slow {
-            self.finished.extend(
-                self.slow.remove(&ticket).into_iter().flatten().map(|(id, group)| Finished {
-                    id,
-                    attempts: 1,
-                    group,
-                    outcome: outcome.clone(),
-                }),
-            );
+            for (id, record) in self.slow.remove(&ticket).into_iter().flatten() {
+                self.succeeded.extend((grouped && outcome.is_ok()).then_some(record));
+                self.finished.push(Finished { id, attempts: 1, grouped, outcome: outcome.clone() });
+            }
         }
         if !report.deferred.is_empty()
             || progress.wants_checkpoint(done)
@@ -225,26 +226,22 @@ impl<'a> Concurrent<'a> {
             for (deferred, id) in report.deferred.iter().zip(ids) {
                 if let Why::Slow { ticket, .. } = deferred.why {
                     self.claimer.adopt(id);
-                    let group = self.lane.subscriber.group_of(deferred.delivery.record());
-                    self.slow.entry(ticket).or_default().push((id, group));
+                    self.slow.entry(ticket).or_default().push((id, deferred.delivery.record()));
                 }
             }
         }
-        if let Some(failure) = &report.last_failure {
-            progress.note(failure)?;
+        if let Some((failure, read_under)) = &report.last_failure {
+            progress.note(failure, read_under.unwrap_or(progress.edition.epoch))?;
         }
         self.settle(progress)
     }
 
     fn settle(&mut self, progress: &Progress<'_>) -> Result<()> {
-        let succeeded = self.finished.iter().filter(|job| job.outcome.is_ok());
-        let groups: Vec<String> = succeeded.filter_map(|job| job.group.clone()).collect();
         self.claimer.settle(&mut self.finished)?;
-        if !groups.is_empty() {
-            let held = progress.held(Some(&groups))?;
-            let records = groups.iter().filter_map(|group| record_of(group));
-            self.crew
-                .with(|window, _| window.release(records.filter(|record| !held.contains(record))));
+        if !self.succeeded.is_empty() {
+            let held = progress.held(Some(&self.succeeded))?;
+            let free = self.succeeded.drain(..).filter(|record| !held.contains(record));
+            self.crew.with(|window, _| window.release(free));
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub enum Why {
 
 #[derive(Serialize)]
 pub struct JobRow<'a> {
-    group: Option<String>,
+    record: Option<i64>,
     payload: String,
     state: &'static str,
     attempts: i32,
@@ -40,7 +40,7 @@ pub struct JobRow<'a> {
 impl Deferred {
     pub fn job_row(&self, subscriber: &Subscriber) -> JobRow<'_> {
         let waiting = JobRow {
-            group: subscriber.group_of(self.delivery.record()),
+            record: subscriber.ordered.then_some(self.delivery.record().cast_signed()),
             payload: self.delivery.to_payload(),
             state: "waiting",
             attempts: 0,

@@ -10,6 +10,7 @@ use super::selection::Selection;
 use crate::event::{AnyEvent, Stored};
 use crate::log::Entry;
 use crate::runtime::{Failure, attempt};
+use crate::store::Epoch;
 
 #[derive(Clone)]
 pub enum Delivery {
@@ -44,6 +45,11 @@ impl Delivery {
 
     pub fn record(&self) -> u64 {
         self.stored().record
+    }
+
+    /// The epoch that it was read under.
+    pub fn epoch(&self) -> Epoch {
+        self.stored().decoder.epoch
     }
 
     pub fn sequence(&self) -> i64 {

@@ -1,7 +1,7 @@
 //! The log as one worker's subscriptions see it: each segment is read and parsed once for all.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 use crate::event::{Decoder, Registered, Stored};
 use crate::log::{Entry, Segment};
 use crate::signal::Signal;
-use crate::store::Store;
 use crate::store::catalog::Catalog;
+use crate::store::{Epoch, Store};
 
 /// Of text. Parsed, it takes about four times as much.
 const CACHE_BYTES: usize = 8 * 1024 * 1024;
@@ -27,8 +27,7 @@ pub struct Feed {
 /// All that is held in memory under one epoch. It is dropped whole when the epoch ends.
 #[derive(Default)]
 pub struct Edition {
-    pub epoch: i64,
-    distrusted: AtomicBool,
+    pub epoch: Epoch,
     decoders: HashMap<String, Arc<Decoder>>,
     cache: Mutex<Cache>,
     /// Held while reading, so that subscriptions in step ask the database once.
@@ -66,15 +65,8 @@ impl Feed {
         news
     }
 
-    /// For when the connection was lost. After a failover the log can be shorter than it was, and
-    /// give the same numbers to other changes.
-    pub fn distrust(&self) {
-        std::mem::take(&mut *self.edition.lock()).distrusted.store(true, SeqCst);
-        self.head.store(0, SeqCst);
-    }
-
     /// Takes segments straight from this worker's dispatcher.
-    pub fn publish(&self, segments: Vec<Segment>, epoch: i64) {
+    pub fn publish(&self, segments: Vec<Segment>, epoch: Epoch) {
         let Some(head) = segments.last().map(|segment| segment.last) else { return };
         if let Some(edition) = self.edition.try_lock().filter(|edition| edition.epoch == epoch) {
             edition.keep(segments);
@@ -83,9 +75,9 @@ impl Feed {
     }
 
     /// The edition of this epoch, or of a later one.
-    pub fn edition(&self, epoch: i64) -> Result<Arc<Edition>> {
+    pub fn edition(&self, epoch: Epoch) -> Result<Arc<Edition>> {
         let mut edition = self.edition.lock();
-        if edition.epoch < epoch {
+        if edition.epoch != epoch {
             let catalog = Catalog::load(&self.store)?;
             let decoders = Decoder::by_name(&self.resources, &catalog);
             *edition = Arc::new(Edition { epoch: catalog.epoch, decoders, ..Edition::default() });
@@ -110,13 +102,6 @@ impl Feed {
 }
 
 impl Edition {
-    pub fn check(&self) -> Result<()> {
-        match self.distrusted.load(SeqCst) {
-            true => Err(Error::Stored("the connection to the database was lost".into())),
-            false => Ok(()),
-        }
-    }
-
     /// `None` for a resource that this build does not have.
     pub fn stored(&self, entry: Entry<'static>) -> Option<Arc<Stored>> {
         let decoder = self.decoders.get(&*entry.resource)?.clone();

@@ -34,7 +34,7 @@ pub(super) enum End {
 impl Lane {
     /// Works until the worker stops.
     pub fn run(&self) {
-        self.runtime.whenever_leased(&self.subscriber.lease_name(), &self.inbox, |lease| {
+        self.runtime.whenever_leased(self.subscriber.purpose(), &self.inbox, |lease| {
             let kind = self.subscriber.job_kind();
             let claimer = Claimer::new(
                 &self.runtime,
@@ -64,7 +64,7 @@ impl Lane {
             match ended {
                 Ok(End::Restart) => {}
                 Ok(End::HandOver | End::Stop) => return,
-                Err(error) => self.runtime.setback(&self.subscriber.lease_name(), &error),
+                Err(error) => self.runtime.setback(&self.subscriber.purpose().to_string(), &error),
             }
         }
     }
@@ -75,20 +75,19 @@ impl Lane {
         })?;
         *after_crash = false;
         reap(&self.runtime)?;
-        self.runtime.recovered(&self.subscriber.lease_name());
+        self.runtime.recovered(&self.subscriber.purpose().to_string());
         Ok(progress)
     }
 
     /// Whether the session should end, and why.
-    pub(super) fn end(&self, progress: &Progress<'_>, lease: &Lease) -> Result<Option<End>> {
-        progress.edition.check()?;
-        Ok(if self.runtime.is_stopping() || lease.is_lost() {
+    pub(super) fn end(&self, progress: &Progress<'_>, lease: &Lease) -> Option<End> {
+        if self.runtime.is_stopping() || lease.is_lost() {
             Some(End::Stop)
         } else if self.inbox.take_hand_over() {
             Some(End::HandOver)
         } else {
             progress.is_outdated().then_some(End::Restart)
-        })
+        }
     }
 
     pub(super) fn span(&self, event: &AnyEvent, attempt: i32) -> tracing::Span {

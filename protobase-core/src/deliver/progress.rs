@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use diesel::prelude::*;
-use diesel::sql_types::{Array, BigInt, Bool, Integer, Interval, Text};
+use diesel::sql_types::{Array, BigInt, Bool, Integer, Interval, Nullable, Text};
 
 use super::Lane;
 use super::deferred::{Deferred, Why};
 use super::delivery::Delivery;
 use super::feed::Edition;
-use super::subscriber::record_of;
 use crate::error::Result;
 use crate::runtime::{Disposition, Failure, Lease};
-use crate::store::WithRows;
+use crate::store::{Epoch, WithRows};
 
 /// After a crash the subscription reads this many changes at a time, acknowledging in between. If
 /// it crashes again, the culprit is among the first of them.
@@ -46,13 +45,14 @@ impl<'a> Progress<'a> {
         let query = (store.sql(include_str!("begin.sql")))
             .bind::<Text, _>(&lane.subscriber.name)
             .bind::<Bool, _>(after_crash)
-            .rows::<(BigInt, Bool, BigInt, Integer, BigInt)>();
-        let Some((cursor, paused, revision, crashes, epoch)) =
+            .bind::<BigInt, _>(lease.token)
+            .rows::<(BigInt, Bool, BigInt, Integer, BigInt, BigInt)>();
+        let Some((cursor, paused, revision, crashes, incarnation, number)) =
             store.run(|conn| query.get_result(conn).optional())?
         else {
             return Ok(None);
         };
-        let edition = lane.feed.edition(epoch)?;
+        let edition = lane.feed.edition(Epoch { incarnation, number })?;
         let (position, began_at, acknowledged_at) = (cursor, Instant::now(), None);
         Ok(Some(Self {
             lane,
@@ -69,7 +69,8 @@ impl<'a> Progress<'a> {
     }
 
     pub fn is_outdated(&self) -> bool {
-        self.lane.inbox.revision() > self.revision || self.lane.runtime.epoch() > self.edition.epoch
+        self.lane.inbox.revision() > self.revision
+            || self.lane.runtime.has_ended(self.edition.epoch, self.began_at)
     }
 
     pub fn is_behind(&self) -> bool {
@@ -152,10 +153,11 @@ impl<'a> Progress<'a> {
         let Lane { runtime, subscriber, .. } = self.lane;
         let jobs: Vec<_> = deferred.iter().map(|deferred| deferred.job_row(subscriber)).collect();
         (runtime.store)
-            .sql("select {changes}.acknowledge($1, $2, $3, $4, $5, $6, $7::json, $8, statement_timestamp() + $9)")
+            .sql("select {changes}.acknowledge($1, $2, $3, $4, $5, $6, $7, $8::json, $9, statement_timestamp() + $10)")
             .bind::<Text, _>(&subscriber.name)
             .bind::<BigInt, _>(self.lease.token)
-            .bind::<BigInt, _>(self.edition.epoch)
+            .bind::<BigInt, _>(self.edition.epoch.incarnation)
+            .bind::<BigInt, _>(self.edition.epoch.number)
             .bind::<BigInt, _>(self.cursor)
             .bind::<BigInt, _>(done)
             .bind::<Integer, _>(i32::from(self.is_careful()))
@@ -173,8 +175,9 @@ impl<'a> Progress<'a> {
         self.acknowledged_at = Some(Instant::now());
     }
 
-    /// Stores the failure for `status`, and pauses the subscription if it asks for that.
-    pub fn note(&mut self, failure: &Failure) -> Result<()> {
+    /// Stores the failure for `status`, and pauses the subscription if it asks for that. `read_under`
+    /// is the epoch of the change that failed.
+    pub fn note(&mut self, failure: &Failure, read_under: Epoch) -> Result<()> {
         let pause = failure.disposition == Disposition::Pause;
         if pause {
             tracing::error!(
@@ -184,12 +187,10 @@ impl<'a> Progress<'a> {
             );
         }
         let store = &self.lane.runtime.store;
-        let query = store
-            .sql(
-                "update {changes}.subscriptions set last_error = $2, last_error_at = statement_timestamp(), \
-                 paused = paused or $3, revision = revision + $3::integer where name = $1",
-            )
+        let query = (store.sql("select {changes}.note_failure($1, $2, $3, $4, $5)"))
             .bind::<Text, _>(&self.lane.subscriber.name)
+            .bind::<BigInt, _>(self.lease.token)
+            .bind::<BigInt, _>(read_under.number)
             .bind::<Text, _>(&failure.message)
             .bind::<Bool, _>(pause);
         store.run(|conn| query.execute(conn))?;
@@ -197,18 +198,14 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
-    /// The records that have a job: among these groups, or else all of them.
-    pub fn held(&self, among: Option<&[String]>) -> Result<HashSet<u64>> {
+    /// The records that have a job: among these, or else all of them.
+    pub fn held(&self, among: Option<&[u64]>) -> Result<HashSet<u64>> {
         let store = &self.lane.runtime.store;
-        let query = match among {
-            Some(groups) => store
-                .sql(r#"select g from unnest($1) g, lateral (select from {jobs}.jobs where "group" = g limit 1) j"#)
-                .bind::<Array<Text>, _>(groups),
-            None => store
-                .sql(r#"select distinct "group" from {jobs}.jobs where "group" > $1 || ':' and "group" < $1 || ';'"#)
-                .bind::<Text, _>(self.lane.subscriber.job_kind()),
-        };
-        let groups: Vec<String> = store.run(|conn| query.rows::<Text>().load(conn))?;
-        Ok(groups.iter().filter_map(|group| record_of(group)).collect())
+        let among = among.map(|records| Vec::from_iter(records.iter().map(|it| it.cast_signed())));
+        let query = (store.sql(include_str!("held.sql")))
+            .bind::<Text, _>(&self.lane.subscriber.name)
+            .bind::<Nullable<Array<BigInt>>, _>(among);
+        let records: Vec<i64> = store.run(|conn| query.rows::<BigInt>().load(conn))?;
+        Ok(records.into_iter().map(i64::cast_unsigned).collect())
     }
 }

@@ -29,7 +29,7 @@ struct Wanted {
 pub struct Selection {
     /// The subscription's name and former names, any of which a backfill may be for.
     pub names: Vec<String>,
-    tenant: Option<String>,
+    pub tenant: Option<String>,
     resources: BTreeMap<TypeId, Wanted>,
 }
 

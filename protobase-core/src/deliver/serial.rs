@@ -11,7 +11,7 @@ use super::deferred::{Deferred, Why};
 use super::delivery::Delivery;
 use super::lane::{End, Lane};
 use super::progress::{CAREFUL_STEP, Progress};
-use super::subscriber::{CallInTransaction, record_of};
+use super::subscriber::CallInTransaction;
 use crate::error::{BoxError, Result};
 use crate::jobs::{Claimed, Claimer, Context};
 use crate::runtime::{Lease, Outcome, TICK, attempt};
@@ -45,7 +45,7 @@ impl<'a> Serial<'a> {
         self.held = progress.held(None)?;
         let mut queue = VecDeque::new();
         loop {
-            if let Some(end) = self.lane.end(&progress, self.lease)? {
+            if let Some(end) = self.lane.end(&progress, self.lease) {
                 return Ok(end);
             }
             let mut worked = false;
@@ -112,16 +112,13 @@ impl<'a> Serial<'a> {
         deferred[reached].why = Why::Failed(failure.clone());
         // If the commit went through after all, the cursor has moved and this is refused.
         progress.acknowledge(done, &deferred)?;
-        progress.note(&failure)
+        progress.note(&failure, progress.edition.epoch)
     }
 
     fn retry(&mut self, progress: &mut Progress<'_>, job: &Claimed) -> Result<()> {
+        let delivery = Delivery::from_payload(&job.payload, &progress.edition);
         let outcome = self.transaction(|conn| {
-            self.call(
-                conn,
-                &Delivery::from_payload(&job.payload, &progress.edition)?,
-                job.attempts,
-            )?;
+            self.call(conn, delivery.as_ref().map_err(Clone::clone)?, job.attempts)?;
             match self.claimer.settle_on(conn, &[job.finished(Ok(()))])? {
                 0 => Err("another worker has the job".into()),
                 _ => Ok(()),
@@ -130,12 +127,12 @@ impl<'a> Serial<'a> {
         self.called(&outcome, 1);
         if let Err(failure) = outcome {
             self.claimer.settle(&mut vec![job.finished(Err(failure.clone()))])?;
-            return progress.note(&failure);
+            return progress.note(&failure, progress.edition.epoch);
         }
         self.claimer.settled(&[job.finished(Ok(()))]);
-        if let Some(group) = &job.group
-            && progress.held(Some(std::slice::from_ref(group)))?.is_empty()
-            && let Some(record) = record_of(group)
+        if let Ok(record) = delivery.map(|delivery| delivery.record())
+            && job.grouped
+            && progress.held(Some(&[record]))?.is_empty()
         {
             self.held.remove(&record);
         }
@@ -175,7 +172,7 @@ impl<'a> Serial<'a> {
         let store = &self.lane.runtime.store;
         let tag = (store
             .sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
-        .bind::<Text, _>(self.lane.subscriber.lease_name());
+        .bind::<Text, _>(self.lane.subscriber.purpose().to_string());
         let mut conn = store.connection()?;
         // After a panic the transaction is still open, so the pool closes the connection.
         Ok(attempt(move || {
@@ -190,7 +187,7 @@ impl<'a> Serial<'a> {
     fn end_stale_transaction(&self) -> Result<()> {
         let store = &self.lane.runtime.store;
         let query = (store.sql(include_str!("end_stale_transaction.sql")))
-            .bind::<Text, _>(self.lane.subscriber.lease_name())
+            .bind::<Text, _>(self.lane.subscriber.purpose().to_string())
             .bind::<BigInt, _>(self.lease.token);
         store.run(|conn| query.execute(conn)).map(drop)
     }

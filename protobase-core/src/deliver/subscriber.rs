@@ -10,6 +10,7 @@ use super::selection::Selection;
 use crate::error::{BoxError, Error, Result};
 use crate::event::{AnyEvent, Registered};
 use crate::jobs::{Context, JobOptions, Retry};
+use crate::runtime::Purpose;
 use crate::store::{Store, WithRows};
 
 const LONGEST_NAME: usize = 100;
@@ -93,11 +94,12 @@ impl Subscriber {
 
     /// Stores the subscription. A new one starts at the end of the log.
     pub fn register(&mut self, store: &Store, siblings: &[String]) -> Result<()> {
-        let query = (store.sql("select {changes}.subscribe($1, $2, $3, $4)"))
+        let query = (store.sql("select {changes}.subscribe($1, $2, $3, $4, $5)"))
             .bind::<Text, _>(&self.name)
             .bind::<Text, _>(&self.patterns)
             .bind::<Nullable<Text>, _>(&self.renamed_from)
-            .bind::<Array<Text>, _>(siblings);
+            .bind::<Array<Text>, _>(siblings)
+            .bind::<Nullable<Text>, _>(&self.selection.tenant);
         let names: Vec<String> = store.run(|conn| query.rows::<Array<Text>>().get_result(conn))?;
         self.name.clone_from(&names[0]);
         self.selection.names = names;
@@ -108,8 +110,8 @@ impl Subscriber {
         self.renamed_from.as_deref()
     }
 
-    pub fn lease_name(&self) -> String {
-        format!("subscription:{}", self.name)
+    pub fn purpose(&self) -> Purpose<'_> {
+        Purpose::Subscription(&self.name)
     }
 
     pub fn job_kind(&self) -> String {
@@ -124,19 +126,9 @@ impl Subscriber {
     pub(super) fn retry(&self) -> &Retry {
         &self.options.retry
     }
-
-    /// The group of a record's jobs.
-    pub(super) fn group_of(&self, record: u64) -> Option<String> {
-        self.ordered.then(|| format!("{}:{record:016x}", self.job_kind()))
-    }
 }
 
 /// The kind of a subscription's retries and dead letters.
 pub fn job_kind(subscription: &str) -> String {
     format!("deliver:{subscription}")
-}
-
-/// The inverse of [`Subscriber::group_of`].
-pub(super) fn record_of(group: &str) -> Option<u64> {
-    u64::from_str_radix(group.rsplit(':').next()?, 16).ok()
 }

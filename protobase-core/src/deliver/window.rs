@@ -12,6 +12,7 @@ use super::deferred::{Deferred, Why};
 use super::delivery::Delivery;
 use crate::jobs::{Claimed, Finished};
 use crate::runtime::{Disposition, Failure, Outcome, Work};
+use crate::store::Epoch;
 
 /// More is read when fewer than this many are ready, beyond a batch.
 const LOW_WATER: usize = 512;
@@ -25,6 +26,16 @@ pub enum Task {
         deliveries: Vec<Delivery>,
     },
     Retry(Claimed, Result<Delivery, Failure>),
+}
+
+impl Task {
+    /// `None` for a job whose payload cannot be read.
+    fn first(&self) -> Option<&Delivery> {
+        match self {
+            Self::Fresh { deliveries, .. } => deliveries.first(),
+            Self::Retry(_, delivery) => delivery.as_ref().ok(),
+        }
+    }
 }
 
 /// A record with a delivery under way.
@@ -42,7 +53,10 @@ pub struct Report {
     pub finished: Vec<Finished>,
     /// Tasks that were stored as running jobs.
     pub finished_slow: Vec<(u64, Outcome)>,
-    pub last_failure: Option<Failure>,
+    /// The records of the ordered jobs in `finished` that succeeded.
+    pub succeeded: Vec<u64>,
+    /// With the epoch of the change that it may quote.
+    pub last_failure: Option<(Failure, Option<Epoch>)>,
     pub delivered: u64,
     pub failed: u64,
 }
@@ -298,13 +312,17 @@ impl Work for Window {
                 }
                 self.open &= failure.disposition != Disposition::Pause;
                 let noted = &mut self.report.last_failure;
-                if noted.as_ref().is_none_or(|noted| noted.disposition != Disposition::Pause) {
-                    *noted = Some(failure.clone());
+                if noted.as_ref().is_none_or(|(noted, _)| noted.disposition != Disposition::Pause) {
+                    *noted = Some((failure.clone(), task.first().map(Delivery::epoch)));
                 }
             }
         }
         match task {
-            Task::Retry(job, _) => self.report.finished.push(job.finished(outcome)),
+            Task::Retry(job, _) => {
+                let succeeded = task.first().filter(|_| job.grouped && outcome.is_ok());
+                self.report.succeeded.extend(succeeded.map(Delivery::record));
+                self.report.finished.push(job.finished(outcome));
+            }
             Task::Fresh { ticket, .. } if !self.slow.is_empty() && self.slow.remove(ticket) => {
                 self.report.finished_slow.push((*ticket, outcome));
             }

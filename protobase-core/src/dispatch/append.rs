@@ -11,13 +11,21 @@ use super::describe::describe;
 use super::history::HistoryRows;
 use super::outbox::{Address, Tid};
 use crate::error::Result;
-use crate::log::{Entry, Segment};
+use crate::log::{Entry, Segment, TenantMove};
 use crate::resource::{Actor, Descriptor, Operation};
-use crate::store::Store;
 use crate::store::catalog::Catalog;
 use crate::store::time::POSTGRES_EPOCH_MICROS;
+use crate::store::{Epoch, Store, WithRows};
 
 const SEGMENT_BYTES: usize = 256 * 1024;
+
+/// The last sequence given out, after the jump that a failover calls for.
+pub fn resume_numbering(store: &Store, lease: i64, epoch: Epoch) -> Result<i64> {
+    let query = (store.sql(include_str!("resume.sql")))
+        .bind::<BigInt, _>(lease)
+        .bind::<BigInt, _>(epoch.incarnation);
+    store.run(|conn| query.rows::<BigInt>().get_result(conn))
+}
 
 /// A batch, ready to be stored.
 pub struct Append {
@@ -71,9 +79,11 @@ impl Append {
             started: row.started.0.saturating_add(POSTGRES_EPOCH_MICROS),
             written: row.written.0.saturating_add(POSTGRES_EPOCH_MICROS),
             audience: row.audience.clone(),
+            write: Some(row.id),
+            optional: None,
         };
         if resource.history && row.audience.is_none() {
-            self.history.push(&entry);
+            self.history.push(&entry, TenantMove::of(&entry, resource).and_then(|it| it.from));
         }
         line.clear();
         let for_delivery = if row.snapshot { row.audience.is_some() } else { !row.quiet };
@@ -95,11 +105,12 @@ impl Append {
         }
     }
 
-    pub fn store(self, store: &Store, lease: i64, epoch: i64) -> Result<Vec<Segment>> {
+    pub fn store(self, store: &Store, lease: i64, epoch: Epoch) -> Result<Vec<Segment>> {
         let segments = &self.segments;
-        let query = (store.sql("select {changes}.append($1, $2, $3, $4, $5, $6, $7"))
+        let query = (store.sql("select {changes}.append($1, $2, $3, $4, $5, $6, $7, $8"))
             .bind::<BigInt, _>(lease)
-            .bind::<BigInt, _>(epoch)
+            .bind::<BigInt, _>(epoch.incarnation)
+            .bind::<BigInt, _>(epoch.number)
             .bind::<Array<Tid>, _>(&self.addresses)
             .bind::<BigInt, _>(self.checksum)
             .bind::<Array<BigInt>, _>(Vec::from_iter(segments.iter().map(|segment| segment.first)))

@@ -16,7 +16,7 @@ pub fn describe(folded: &Folded<'_>, resource: &Descriptor) -> Option<Descriptio
     // An image that does not parse goes on, and becomes a dead letter where it is delivered.
     let parse = |json| Image::parse(json).unwrap_or_default();
     let whole = |operation, json| {
-        let tenant = resource.tenant.as_ref().and_then(|_| tenant(&parse(json), resource));
+        let tenant = resource.tenant.as_ref().and_then(|_| parse(json).tenant(resource));
         Some(Description { operation, changed: Vec::new(), tenant })
     };
     let (before, after) = match (folded.before, folded.after) {
@@ -26,7 +26,7 @@ pub fn describe(folded: &Folded<'_>, resource: &Descriptor) -> Option<Descriptio
         (Some(before), Some(after)) => (parse(before), parse(after)),
     };
     let changed = changed_columns(folded, &before, &after, resource);
-    let operation = match (is_deleted(&before, resource), is_deleted(&after, resource)) {
+    let operation = match (before.is_soft_deleted(resource), after.is_soft_deleted(resource)) {
         (false, true) => Operation::Delete,
         (true, false) => Operation::Undelete,
         _ => Operation::Update,
@@ -34,7 +34,7 @@ pub fn describe(folded: &Folded<'_>, resource: &Descriptor) -> Option<Descriptio
     (!changed.is_empty()).then(|| Description {
         operation,
         changed,
-        tenant: tenant(&after, resource),
+        tenant: after.tenant(resource),
     })
 }
 
@@ -47,7 +47,7 @@ fn changed_columns(
     let mut changed = Vec::new();
     for (place, (column, value)) in after.columns().enumerate() {
         // The shapes differ when a migration ran in the middle of the transaction.
-        let earlier = || field_named(resource, column).and_then(|field| value_of(before, field));
+        let earlier = || field_named(resource, column).and_then(|field| before.value_of(field));
         if before.get(column, place).or_else(earlier).unwrap_or("null") != value {
             changed.push(column.to_string());
         }
@@ -71,20 +71,6 @@ fn changed_columns(
 fn field_named<'a>(resource: &'a Descriptor, column: &str) -> Option<&'a FieldDescriptor> {
     let renamed = || resource.fields.iter().find(|field| field.was.iter().any(|was| was == column));
     resource.field_of(column).or_else(renamed)
-}
-
-fn value_of<'a>(image: &Image<'a>, field: &'a FieldDescriptor) -> Option<&'a str> {
-    image.get_any(&field.column, &field.was, 0).or(field.default.as_deref())
-}
-
-fn is_deleted(image: &Image<'_>, resource: &Descriptor) -> bool {
-    let field = resource.soft_delete.as_ref().and_then(|column| resource.field_of(column));
-    !matches!(field.and_then(|field| value_of(image, field)), None | Some("null" | "false"))
-}
-
-fn tenant(image: &Image<'_>, resource: &Descriptor) -> Option<String> {
-    let value = value_of(image, resource.field_of(resource.tenant.as_ref()?)?)?;
-    serde_json::from_str(value).unwrap_or_else(|_| Some(value.into()))
 }
 
 #[cfg(test)]

@@ -15,11 +15,12 @@ type Statement<'a> = BoxedSqlQuery<'a, Pg, SqlQuery>;
 pub struct HistoryRows {
     numbers: [Vec<i64>; 2],
     times: [Vec<PgTimestamp>; 2],
-    texts: [Vec<Option<String>>; 10],
+    texts: [Vec<Option<String>>; 11],
+    write_ids: Vec<Option<i64>>,
 }
 
 impl HistoryRows {
-    pub fn push(&mut self, entry: &Entry<'_>) {
+    pub fn push(&mut self, entry: &Entry<'_>, former_tenant: Option<String>) {
         fn extend<T, const N: usize>(columns: &mut [Vec<T>; N], row: [T; N]) {
             columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
         }
@@ -37,10 +38,12 @@ impl HistoryRows {
             entry.actor.as_ref().and_then(|actor| json(&actor.roles)),
             Some(entry.role.to_string()),
             entry.tenant.clone(),
+            former_tenant,
         ];
         extend(&mut self.numbers, [entry.sequence, entry.transaction]);
         extend(&mut self.times, times);
         extend(&mut self.texts, texts);
+        self.write_ids.push(entry.write);
     }
 
     /// Adds the columns as arguments, unless there are no rows.
@@ -51,6 +54,7 @@ impl HistoryRows {
         call = self.numbers.iter().fold(call, Statement::bind::<Array<BigInt>, _>);
         call = self.times.iter().fold(call, Statement::bind::<Array<Timestamptz>, _>);
         call = self.texts.iter().fold(call, Statement::bind::<Array<Nullable<Text>>, _>);
-        call.sql(", $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21")
+        call = call.bind::<Array<Nullable<BigInt>>, _>(&self.write_ids);
+        call.sql(", $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24")
     }
 }

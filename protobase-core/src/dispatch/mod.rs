@@ -18,12 +18,13 @@ use self::batch::Batch;
 use self::outbox::{Outbox, Part};
 use crate::error::Result;
 use crate::log::Segment;
-use crate::runtime::{Inbox, Lease, Pace, Runtime};
+use crate::runtime::{Inbox, Lease, Pace, Purpose, Runtime};
 use crate::signal::Signal;
+use crate::store::Epoch;
 use crate::store::catalog::Catalog;
 
-/// The name of the lease. One dispatcher works at a time.
-pub const LEASE: &str = "dispatch";
+/// What its problems are reported under.
+const PART: &str = "dispatch";
 
 pub struct Dispatcher<'a> {
     pub runtime: &'a Runtime,
@@ -31,16 +32,16 @@ pub struct Dispatcher<'a> {
     /// Raised after a commit in this process.
     pub committed: &'a Signal,
     /// Told of each stored segment, and the epoch it was made under.
-    pub on_append: &'a dyn Fn(Vec<Segment>, i64),
+    pub on_append: &'a dyn Fn(Vec<Segment>, Epoch),
 }
 
 impl Dispatcher<'_> {
     /// Works until the worker stops.
     pub fn run(&self) {
-        self.runtime.whenever_leased(LEASE, self.inbox, |lease| {
+        self.runtime.whenever_leased(Purpose::Dispatch, self.inbox, |lease| {
             while !self.runtime.is_stopping() && !lease.is_lost() {
                 if let Err(error) = self.drain(lease) {
-                    self.runtime.setback(LEASE, &error);
+                    self.runtime.setback(PART, &error);
                 }
             }
         });
@@ -50,11 +51,14 @@ impl Dispatcher<'_> {
     fn drain(&self, lease: &Lease) -> Result<()> {
         let store = &self.runtime.store;
         let catalog = Catalog::load(store)?;
-        let mut head = Segment::head(store)?;
+        let read_at = Instant::now();
+        let mut head = append::resume_numbering(store, lease.token, catalog.epoch)?;
         let mut outbox = Outbox::new(store, lease.token);
         let mut pace = Pace::new(self.runtime.poll_interval);
         let is_over = || {
-            self.runtime.is_stopping() || lease.is_lost() || self.runtime.epoch() > catalog.epoch
+            self.runtime.is_stopping()
+                || lease.is_lost()
+                || self.runtime.has_ended(catalog.epoch, read_at)
         };
         while !is_over() {
             let polled_at = Instant::now();
@@ -73,13 +77,13 @@ impl Dispatcher<'_> {
                 each_with_one_ahead(appends, several, store)?;
                 pace.saw_activity();
             }
-            self.runtime.recovered(LEASE);
+            self.runtime.recovered(PART);
             self.committed.wait(pace.interval().saturating_sub(polled_at.elapsed()));
         }
         Ok(())
     }
 
-    fn store(&self, append: Append, lease: &Lease, epoch: i64) -> Result<()> {
+    fn store(&self, append: Append, lease: &Lease, epoch: Epoch) -> Result<()> {
         let _span = tracing::debug_span!("dispatch", through = append.head()).entered();
         let segments = append.store(&self.runtime.store, lease.token, epoch)?;
         let changes: i64 = segments.iter().map(|segment| segment.last - segment.first + 1).sum();

@@ -19,9 +19,9 @@ pub struct AnyEvent {
 }
 
 impl AnyEvent {
-    /// The id, such as `evt_1042_statusChanged`. It is the same in every retry and subscription.
+    /// The id, such as `evt_647c9d3b1a2f0-1042_statusChanged`. It is the same in every retry and subscription.
     pub fn id(&self) -> String {
-        format!("evt_{}_{}", self.stored.entry.sequence, &self.name[self.resource().len() + 1..])
+        self.stored.entry.event_id(&self.name[self.resource().len() + 1..])
     }
 
     /// The full name, such as `orders.statusChanged`.

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Layout, SNAPSHOT};
 use crate::log::Entry;
 use crate::resource::{Change, DecodeError, Descriptor, Resource};
+use crate::store::Epoch;
 use crate::store::catalog::Catalog;
 
 /// A `Change<R>`.
@@ -57,13 +58,19 @@ pub struct Decoder {
     pub layout: Layout,
     /// Names its records whatever the resource is called by now.
     origin: String,
+    pub epoch: Epoch,
 }
 
 impl Decoder {
     pub fn new(resource: &Registered, catalog: &Catalog) -> Self {
         let name = &resource.descriptor.name;
         let layout = Layout::new(resource.descriptor, catalog.current(name));
-        Self { resource: resource.clone(), layout, origin: catalog.origin(name).into() }
+        Self {
+            resource: resource.clone(),
+            layout,
+            origin: catalog.origin(name).into(),
+            epoch: catalog.epoch,
+        }
     }
 
     /// A decoder for each name that these resources' changes are stored under. So a build reads

@@ -18,7 +18,7 @@ impl AnyEvent {
 }
 
 impl<R: Resource> Event<R> {
-    /// The id, such as `evt_1042_statusChanged`. It is the same in every retry and subscription.
+    /// The id, such as `evt_647c9d3b1a2f0-1042_statusChanged`. It is the same in every retry and subscription.
     pub fn id(&self) -> String {
         self.any.id()
     }

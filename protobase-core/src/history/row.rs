@@ -75,6 +75,8 @@ impl Row {
             started: self.started,
             written: self.written,
             audience: None,
+            write: None,
+            optional: None,
         })
     }
 

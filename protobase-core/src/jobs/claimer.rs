@@ -23,7 +23,7 @@ pub struct Claimed {
     /// This one included.
     pub attempts: i32,
     suspect: bool,
-    pub group: Option<String>,
+    pub grouped: bool,
     pub payload: String,
     priority: i32,
     run_at: PgTimestamp,
@@ -33,7 +33,7 @@ pub struct Claimed {
 pub struct Finished {
     pub id: i64,
     pub attempts: i32,
-    pub group: Option<String>,
+    pub grouped: bool,
     pub outcome: Outcome,
 }
 
@@ -43,7 +43,7 @@ impl Claimed {
     }
 
     pub fn finished(&self, outcome: Outcome) -> Finished {
-        Finished { id: self.id, attempts: self.attempts, group: self.group.clone(), outcome }
+        Finished { id: self.id, attempts: self.attempts, grouped: self.grouped, outcome }
     }
 }
 
@@ -125,7 +125,7 @@ impl<'a> Claimer<'a> {
             self.outstanding.contains(&id) && since.elapsed() < SUSPECT_ALONE
         });
         let query = (self.runtime.store)
-            .sql("select * from {jobs}.claim($1, $2, $3, $4, $5, $6, statement_timestamp() + $7, $8, $9, $10)")
+            .sql(include_str!("claim.sql"))
             .bind::<Text, _>(&self.kind)
             .bind::<BigInt, _>(self.lease)
             .bind::<Integer, _>(count(wanted))
@@ -136,7 +136,7 @@ impl<'a> Claimer<'a> {
             .bind::<Nullable<Integer>, _>(after.map(|place| place.priority))
             .bind::<Nullable<Timestamptz>, _>(after.map(|place| place.run_at))
             .bind::<Nullable<BigInt>, _>(after.map(|place| place.id))
-            .rows::<(BigInt, Integer, Bool, Nullable<Text>, Text, Integer, Timestamptz)>();
+            .rows::<(BigInt, Integer, Bool, Bool, Text, Integer, Timestamptz)>();
         self.runtime.store.run(|conn| query.load(conn))
     }
 
@@ -146,7 +146,7 @@ impl<'a> Claimer<'a> {
             return Ok(());
         }
         // A group's next job is claimed at once, and that commit takes this one to disk with it.
-        let flush = finished.iter().all(|job| job.group.is_none());
+        let flush = finished.iter().all(|job| !job.grouped);
         self.runtime.store.run(|conn| self.store_outcomes(conn, finished, flush))?;
         self.settled(finished);
         finished.clear();
@@ -190,8 +190,7 @@ impl<'a> Claimer<'a> {
     pub fn settled(&mut self, finished: &[Finished]) {
         for job in finished {
             self.outstanding.remove(&job.id);
-            self.maybe_due |=
-                job.group.is_some() || self.suspect.is_some_and(|(id, _)| id == job.id);
+            self.maybe_due |= job.grouped || self.suspect.is_some_and(|(id, _)| id == job.id);
         }
     }
 

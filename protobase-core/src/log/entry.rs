@@ -8,8 +8,9 @@ use crate::resource::{Actor, Operation};
 /// A change as it is stored: a line of a log segment, and the `change` of a delivery job.
 ///
 /// Images and `changed` go by column. The text never holds a line break. A parsed
-/// entry owns its parts.
+/// entry owns its parts. A member that this build does not know stops its reader.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Entry<'a> {
     pub sequence: i64,
     pub resource: Cow<'a, str>,
@@ -35,4 +36,21 @@ pub struct Entry<'a> {
     /// The one subscription that a snapshot is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audience: Option<String>,
+    /// The outbox id of the record's last write in the transaction. Format 1 did not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write: Option<i64>,
+    /// What a later build has added and marked as safe to skip. It is kept, and never read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optional: Option<Cow<'a, RawValue>>,
+}
+
+impl Entry<'_> {
+    /// The id of the change's event of this short name. It is made of what the writer stored, so it
+    /// survives a second dispatch, and another database or a promoted standby never repeats it.
+    pub fn event_id(&self, event: &str) -> String {
+        match self.write {
+            Some(write) => format!("evt_{:x}-{write}_{event}", self.started),
+            None => format!("evt_{}_{event}", self.sequence),
+        }
+    }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::resource::{Descriptor, FieldDescriptor};
+
 /// A captured row: each column's value as JSON text, so that no digit is lost.
 #[derive(Debug, Default)]
 pub struct Image<'a>(Vec<(Cow<'a, str>, &'a str)>);
@@ -27,6 +29,22 @@ impl<'a> Image<'a> {
     pub fn get_any(&self, column: &str, other_names: &[String], place: usize) -> Option<&'a str> {
         self.get(column, place)
             .or_else(|| other_names.iter().find_map(|name| self.get(name, place)))
+    }
+
+    /// The field's value, or its default if the image is older than the field.
+    pub fn value_of(&self, field: &'a FieldDescriptor) -> Option<&'a str> {
+        self.get_any(&field.column, &field.was, 0).or(field.default.as_deref())
+    }
+
+    pub fn is_soft_deleted(&self, resource: &Descriptor) -> bool {
+        let field = resource.soft_delete.as_ref().and_then(|column| resource.field_of(column));
+        !matches!(field.and_then(|field| self.value_of(field)), None | Some("null" | "false"))
+    }
+
+    /// The tenant field, as text.
+    pub fn tenant(&self, resource: &Descriptor) -> Option<String> {
+        let value = self.value_of(resource.field_of(resource.tenant.as_ref()?)?)?;
+        serde_json::from_str(value).unwrap_or_else(|_| Some(value.into()))
     }
 }
 

@@ -3,7 +3,9 @@
 mod entry;
 mod image;
 mod segment;
+mod tenant;
 
 pub use entry::Entry;
 pub use image::Image;
 pub use segment::Segment;
+pub use tenant::TenantMove;

@@ -4,7 +4,7 @@ use diesel::PgConnection;
 
 use super::inspect::inspect_briefly;
 use super::state::{self, Database, Stored, Table, is_sealed};
-use super::{resolve, script};
+use super::{resolve, schemas};
 use crate::capture::trigger::{TRUNCATE, Trigger};
 use crate::capture::{Capture, Form, names};
 use crate::error::{Error, Result};
@@ -98,12 +98,13 @@ pub fn schema_drift(database: &Database, exactly: bool) -> Vec<String> {
         found.push("the changes schema is missing".into());
         return found;
     };
-    let mut accepted = catalog.editions.iter().rev().take(if exactly { 1 } else { usize::MAX });
-    let edition = script::edition();
-    if !accepted.any(|installed| *installed == edition) {
+    let editions = catalog.marker.editions().iter().rev();
+    let mut accepted = editions.take(if exactly { 1 } else { usize::MAX });
+    if let Some(difference) = schemas::table_drift(database) {
+        found.push(difference.into());
+    } else if !accepted.any(|installed| installed == schemas::edition()) {
         found.push("Protobase's functions are those of another version".into());
-    } else if database.has_jobs()
-        && !is_sealed(database.shared_functions(), catalog.seal.as_deref())
+    } else if database.has_jobs() && !is_sealed(database.shared_functions(), catalog.marker.seal())
     {
         found.push("one of Protobase's functions was edited or dropped".into());
     }

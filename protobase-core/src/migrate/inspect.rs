@@ -4,20 +4,18 @@ use diesel::prelude::*;
 use diesel::sql_types::{Array, Bool, Text};
 use serde::de::DeserializeOwned;
 
+use super::schemas::{Marker, Schema};
 use super::state::Database;
 use crate::capture;
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, WithRows, fill, schema};
+use crate::store::{Schemas, WithRows, fill};
 
 /// A query for our functions, each with a hash of what it does.
 pub const SEALS: &str = include_str!("seals.sql");
 
-const CATALOG: &str = "(select to_jsonb(p) || jsonb_build_object('resources', \
-    (select coalesce(jsonb_object_agg(r.name, r), '{}') from {changes}.resources r)) \
-    from {changes}.protobase_changes p)";
-
-const JOBS_FORMAT: &str = "(select format from {jobs}.protobase_jobs)";
+const CATALOG: &str = "jsonb_build_object('marker', {marker}, 'resources', \
+    (select coalesce(jsonb_object_agg(r.name, r), '{}') from {changes}.resources r))";
 
 /// Reads what planning a migration for these resources needs.
 pub fn inspect(
@@ -65,13 +63,15 @@ fn read(
     check_name("schema", schemas.changes(), changes.as_deref(), &taken)?;
     check_name("jobs-schema", schemas.jobs(), jobs.as_deref(), &taken)?;
 
+    let catalog = fill(CATALOG, &[("marker", &Schema::Changes.marker_query())]);
+    let jobs_marker = Schema::Jobs.marker_query();
     let query = fill(
         include_str!("inspect.sql"),
         &[
             ("seals", SEALS),
             ("columns", capture::COLUMNS),
-            ("catalog", if changes.is_some() { CATALOG } else { "null" }),
-            ("jobs_format", if jobs.is_some() { JOBS_FORMAT } else { "null" }),
+            ("catalog", if changes.is_some() { &catalog } else { "null" }),
+            ("jobs_marker", if jobs.is_some() { &jobs_marker } else { "null" }),
         ],
     );
     let tables: Vec<_> = resources.iter().map(|resource| resource.table.as_str()).collect();
@@ -81,8 +81,8 @@ fn read(
         .rows::<Text>()
         .get_result(conn)
         .map(parse)??;
-    let formats = [database.catalog.as_ref().map(|catalog| catalog.format), database.jobs_format];
-    formats.into_iter().flatten().try_for_each(schema::check_format)?;
+    let changes = database.catalog.iter().map(|catalog| &catalog.marker);
+    changes.chain(&database.jobs).try_for_each(Marker::check_format)?;
     Ok(database)
 }
 

@@ -24,7 +24,7 @@ with functions as (
 )
 select json_build_object(
     'catalog', {catalog},
-    'jobs_format', {jobs_format},
+    'jobs', {jobs_marker},
     'functions', array(
         select json_build_object('name', name, 'generated', generated, 'seal', seal,
             'definition', case when $2 then pg_get_functiondef(oid) else '' end)

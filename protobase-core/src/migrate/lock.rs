@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::script;
+use super::schemas::edition;
 use crate::capture::fingerprint;
 use crate::resource::Descriptor;
 use crate::store::Schemas;
@@ -19,7 +19,7 @@ pub struct Lock {
 impl Lock {
     /// What the lock holds once these resources are migrated.
     pub fn of(schemas: &Schemas, resources: &[&Descriptor]) -> Self {
-        let installed = json!([schemas.changes(), schemas.jobs(), script::edition()]);
+        let installed = json!([schemas.changes(), schemas.jobs(), edition()]);
         let captured = resources.iter().filter(|resource| resource.needs_triggers());
         let entry = |resource: &&Descriptor| {
             (resource.name.clone(), fingerprint(&json!(essence(resource)).to_string()))

@@ -8,6 +8,7 @@ mod lineage;
 pub mod lock;
 mod plan;
 mod resolve;
+mod schemas;
 mod script;
 mod state;
 mod steps;

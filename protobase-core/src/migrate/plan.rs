@@ -45,9 +45,7 @@ pub fn plan(
     }
     if !plan.differences.is_empty() {
         let installed_before = lock.is_some_and(|lock| *lock != Lock::default());
-        let up = script::schemas_up(schemas);
-        let down = script::schemas_down(schemas, database, installed_before);
-        plan.migrations.push(Migration { name: "protobase_schemas", up, down });
+        plan.migrations = super::schemas::migrations(schemas, database, installed_before);
     }
 
     let scrub = schemas.render("\nselect {changes}.scrub();\n");

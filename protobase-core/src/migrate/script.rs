@@ -1,15 +1,12 @@
-//! The text of migrations. Each `up` is right whatever of it is already there, so the one that
+//! The text of resources' migrations. Each `up` is right whatever of it is already there, so the one that
 //! repairs one database also runs on all the others.
-
-use std::sync::LazyLock;
 
 use serde_json::json;
 
-use super::inspect::SEALS;
 use super::state::{Database, Function, Stored};
-use crate::capture::{self, Capture, fingerprint, names, snapshot};
+use crate::capture::{Capture, names, snapshot, sql_fingerprint};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, fill, quote, schema};
+use crate::store::{Schemas, quote};
 
 /// Waiting for a lock is only of use to a transaction that then sees what it waited for.
 pub const PREAMBLE: &str = "set transaction isolation level read committed;\n";
@@ -18,58 +15,7 @@ pub const PREAMBLE: &str = "set transaction isolation level read committed;\n";
 pub const KEEP: &str =
     "-- The migration repaired what an earlier one installs, so that stays.\nselect;\n";
 
-const REVOKE: &str = include_str!("revoke.sql");
-
-static FUNCTIONS: LazyLock<String> = LazyLock::new(|| {
-    let migrating = fill(include_str!("functions.sql"), &[("seals", SEALS.trim_end())]);
-    let (capturing, scrubbing) = (capture::shared_functions(), include_str!("scrub.sql"));
-    [schema::JOBS_FUNCTIONS, schema::CHANGES_FUNCTIONS, &capturing, &migrating, scrubbing]
-        .join("\n")
-});
-
-/// Stands for this build's shared functions, and for the way it generates the others.
-pub fn edition() -> String {
-    fingerprint(&format!("{}{}", *FUNCTIONS, capture::TEMPLATES.concat()))
-}
-
-pub fn schemas_up(schemas: &Schemas) -> String {
-    let tables = |schema: &str, marker: &str, tables: &str| {
-        let private = fill(include_str!("private.sql"), &[("schema", schema)]);
-        let body = format!(
-            "declare\n    granted record;\nbegin\n    \
-             if to_regclass('{schema}.{marker}') is not null then\n        return;\n    end if;\n\n\
-             {tables}\n{private}end"
-        );
-        format!("do {};\n", quote::body(&body))
-    };
-    let seal = format!(
-        "update {{changes}}.protobase_changes\n\
-         set editions = array_remove(editions, '{0}') || '{0}'::text, seal = {{changes}}.seal(null);\n",
-        edition()
-    );
-    let jobs = tables("{jobs}", "protobase_jobs", schema::JOBS_TABLES);
-    let changes = tables("{changes}", "protobase_changes", schema::CHANGES_TABLES);
-    schemas.render(&[jobs.as_str(), &changes, FUNCTIONS.as_str(), REVOKE, &seal].join("\n"))
-}
-
-pub fn schemas_down(schemas: &Schemas, database: &Database, installed_before: bool) -> String {
-    let Some(catalog) = &database.catalog else {
-        // Other databases have the schemas from an earlier migration, with all that they hold.
-        if installed_before {
-            return KEEP.into();
-        }
-        let jobs = if database.has_jobs() { "" } else { "drop schema {jobs} cascade;\n" };
-        return schemas.render(&format!("drop schema {{changes}} cascade;\n{jobs}"));
-    };
-    if catalog.editions.last() == Some(&edition()) {
-        return KEEP.into();
-    }
-    let seal = format!(
-        "update {{changes}}.protobase_changes set editions = {}, seal = {{changes}}.seal(null);\n",
-        array(catalog.editions.iter())
-    );
-    format!("{}{}", definitions(database.shared_functions()), schemas.render(&seal))
-}
+pub const REVOKE: &str = include_str!("revoke.sql");
 
 /// Wraps the changes to resources in the locks that they need.
 pub fn locked(schemas: &Schemas, tables: &[String], steps: &[String]) -> String {
@@ -80,7 +26,7 @@ pub fn locked(schemas: &Schemas, tables: &[String], steps: &[String]) -> String 
 
 /// What the catalog keeps to tell whether a resource's SQL is still what this build would write.
 pub fn generated_fingerprint(schemas: &Schemas, capture: &Capture) -> String {
-    fingerprint(&generated(schemas, capture))
+    sql_fingerprint(&generated(schemas, capture))
 }
 
 /// A resource's functions and triggers.
@@ -97,7 +43,8 @@ pub fn install(
 ) -> String {
     let generated = generated(schemas, capture);
     let standing = Standing::Captured { continues };
-    let registration = register(schemas, descriptor, capture, &fingerprint(&generated), standing);
+    let registration =
+        register(schemas, descriptor, capture, &sql_fingerprint(&generated), standing);
     format!("{generated}{registration}")
 }
 
@@ -184,10 +131,10 @@ fn drop_functions(schemas: &Schemas, resource: &str) -> String {
     )
 }
 
-fn definitions<'a>(functions: impl Iterator<Item = &'a Function>) -> String {
+pub fn definitions<'a>(functions: impl Iterator<Item = &'a Function>) -> String {
     functions.map(|function| format!("{};\n\n", function.definition.trim_end())).collect()
 }
 
-fn array<'a>(items: impl Iterator<Item = &'a String>) -> String {
+pub fn array<'a>(items: impl Iterator<Item = &'a String>) -> String {
     format!("array[{}]::text[]", items.map(|i| quote::literal(i)).collect::<Vec<_>>().join(", "))
 }

@@ -80,7 +80,9 @@ begin
         set before = {changes}.without(h.before, r.columns),
             after = {changes}.without(h.after, r.columns),
             tenant = case when not (r.tenant or {changes}.is_tenant_among(
-                h.tenant, coalesce(h.after, h.before), r.columns, r.tenant_columns)) then h.tenant end
+                h.tenant, coalesce(h.after, h.before), r.columns, r.tenant_columns)) then h.tenant end,
+            former_tenant = case when not (r.tenant or {changes}.is_tenant_among(
+                h.former_tenant, h.before, r.columns, r.tenant_columns)) then h.former_tenant end
         where h.resource = r.name
             and exists (select from unnest(r.labels) label where strpos(concat(h.before, h.after), label) > 0);
 
@@ -97,8 +99,8 @@ begin
         -- A handler's error may quote the record.
         update {jobs}.jobs j
         set payload = {changes}.scrubbed(j.payload, r.columns, r.tenant, r.tenant_columns),
-            last_error = case when j.last_error is not null then notice end
-        where case when j.kind like 'deliver:%' and strpos(j.payload, '"resource"') > 0
+            last_error = case when j.last_error is not null then notice end, redacted = true
+        where case when j.subscription is not null and strpos(j.payload, '"resource"') > 0
             then j.payload::json -> 'change' ->> 'resource' = r.name end;
 
         update {changes}.subscriptions set last_error = notice

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::schemas::Marker;
 use crate::capture::{Capture, Column, names};
 use crate::resource::Descriptor;
 
@@ -13,7 +14,7 @@ pub struct Database {
     /// `None` while the changes schema is missing.
     pub(super) catalog: Option<Catalog>,
     /// `None` while the jobs schema is missing.
-    pub(super) jobs_format: Option<i32>,
+    pub(super) jobs: Option<Marker>,
     /// The resources' tables, and every table that has a trigger of ours.
     pub(super) tables: Vec<Table>,
     /// Those of both schemas.
@@ -22,9 +23,7 @@ pub struct Database {
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Catalog {
-    pub format: i32,
-    pub editions: Vec<String>,
-    pub seal: Option<String>,
+    pub marker: Marker,
     pub resources: BTreeMap<String, Stored>,
 }
 
@@ -103,7 +102,7 @@ pub struct Function {
 
 impl Database {
     pub(super) fn has_jobs(&self) -> bool {
-        self.jobs_format.is_some()
+        self.jobs.is_some()
     }
 
     pub(super) fn stored(&self, resource: &str) -> Option<&Stored> {

@@ -4,11 +4,46 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use diesel::prelude::*;
-use diesel::sql_types::{Array, BigInt, Bool, Double, Text};
+use diesel::sql_types::{Array, BigInt, Bool, Double, Nullable, Text};
 use parking_lot::Mutex;
 
 use crate::error::Result;
 use crate::store::{Store, WithRows};
+
+/// The piece of work that a lease is for.
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose<'a> {
+    /// The worker's jobs are claimed under it, and others know of the worker by it.
+    Worker,
+    /// One dispatcher works at a time.
+    Dispatch,
+    Subscription(&'a str),
+}
+
+impl std::fmt::Display for Purpose<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Worker => f.write_str("worker"),
+            Self::Dispatch => f.write_str("dispatch"),
+            Self::Subscription(name) => write!(f, "subscription:{name}"),
+        }
+    }
+}
+
+/// What a worker tells the others that it can take on.
+#[derive(Debug, serde::Serialize)]
+#[serde(tag = "purpose", rename_all = "lowercase")]
+pub enum Offer<'a> {
+    /// `breadth` is how many declared events its build gives the subscription.
+    Subscription {
+        name: &'a str,
+        breadth: usize,
+    },
+    Schedule {
+        name: &'a str,
+        rule: &'a str,
+    },
+}
 
 /// A held lease. Dropped without [`Leases::release`], it runs out as after a crash.
 #[derive(Debug)]
@@ -47,18 +82,30 @@ impl Leases {
         Self { store, holder, duration, held: Mutex::default() }
     }
 
-    /// Takes the lease unless it is held. `serves` tells other workers what this one could take.
-    pub fn acquire(&self, name: &str, serves: &[String]) -> Result<Option<Arc<Lease>>> {
+    /// Takes the lease unless it is held.
+    pub fn acquire(
+        &self,
+        purpose: Purpose<'_>,
+        offers: &[Offer<'_>],
+    ) -> Result<Option<Arc<Lease>>> {
         let asked_at = Instant::now();
-        let query = (self.store.sql(include_str!("acquire.sql")))
+        let (stored_purpose, name) = match purpose {
+            Purpose::Worker => ("worker", self.holder.as_str()),
+            Purpose::Dispatch => ("dispatch", ""),
+            Purpose::Subscription(name) => ("subscription", name),
+        };
+        let query = (self.store)
+            .sql("select lease_token, after_crash from {jobs}.acquire($1, $2, $3, $4, $5::json)")
+            .bind::<Text, _>(stored_purpose)
             .bind::<Text, _>(name)
             .bind::<Text, _>(&self.holder)
-            .bind::<Array<Text>, _>(serves)
             .bind::<Double, _>(self.duration.as_secs_f64())
-            .rows::<(BigInt, Bool)>();
-        let acquired = self.store.run(|conn| query.get_result(conn).optional())?;
-        Ok(acquired.map(|(token, after_crash)| {
-            tracing::debug!(lease = name, token, after_crash, "acquired");
+            .bind::<Text, _>(serde_json::json!(offers).to_string())
+            .rows::<(Nullable<BigInt>, Bool)>();
+        let (token, after_crash): (Option<i64>, _) =
+            self.store.run(|conn| query.get_result(conn))?;
+        Ok(token.map(|token| {
+            tracing::debug!(lease = %purpose, token, after_crash, "acquired");
             let valid_until = Mutex::new(Some(asked_at + self.duration));
             let lease = Arc::new(Lease { token, after_crash, valid_until });
             self.held.lock().push(Arc::downgrade(&lease));

@@ -8,7 +8,6 @@ mod lease;
 mod pace;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,12 +15,12 @@ pub use clock::Clock;
 pub use crew::{Crew, Work};
 pub use failure::{Disposition, Failure, Outcome, attempt};
 pub use inbox::Inbox;
-pub use lease::{Lease, Leases};
+pub use lease::{Lease, Leases, Offer, Purpose};
 pub use pace::Pace;
 use parking_lot::Mutex;
 
 use crate::error::Error;
-use crate::store::Store;
+use crate::store::{Epoch, Store};
 
 /// How long a thread waits for a signal before it looks at its timers.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -31,7 +30,8 @@ pub struct Runtime {
     pub leases: Leases,
     pub clock: Clock,
     pub poll_interval: Duration,
-    epoch: AtomicI64,
+    /// The epoch that the last poll found, and when that poll began.
+    polled: Mutex<Option<(Epoch, Instant)>>,
     stop_by: OnceLock<Instant>,
     problems: Mutex<BTreeMap<String, String>>,
 }
@@ -43,19 +43,20 @@ impl Runtime {
             store,
             clock,
             poll_interval,
-            epoch: AtomicI64::new(0),
+            polled: Mutex::default(),
             stop_by: OnceLock::new(),
             problems: Mutex::default(),
         }
     }
 
-    /// The newest epoch that this worker has seen in the database.
-    pub fn epoch(&self) -> i64 {
-        self.epoch.load(Ordering::Relaxed)
+    /// Whether a poll has found another epoch since this one was read. Epochs have no order, as a
+    /// failover can take one back.
+    pub fn has_ended(&self, epoch: Epoch, read_at: Instant) -> bool {
+        self.polled.lock().is_some_and(|(found, asked_at)| found != epoch && asked_at > read_at)
     }
 
-    pub fn saw_epoch(&self, epoch: i64) {
-        self.epoch.store(epoch, Ordering::Relaxed);
+    pub fn saw_epoch(&self, epoch: Epoch, asked_at: Instant) {
+        *self.polled.lock() = Some((epoch, asked_at));
     }
 
     pub fn stop_by(&self, deadline: Instant) {
@@ -72,13 +73,14 @@ impl Runtime {
     }
 
     /// Until the worker stops: takes the lease when it is free, works under it, and releases it.
-    pub fn whenever_leased(&self, name: &str, inbox: &Inbox, work: impl Fn(&Arc<Lease>)) {
+    pub fn whenever_leased(&self, purpose: Purpose<'_>, inbox: &Inbox, work: impl Fn(&Arc<Lease>)) {
+        let name = &purpose.to_string();
         while !self.is_stopping() {
             if !inbox.take_lease_free() {
                 inbox.signal.wait(TICK);
                 continue;
             }
-            match self.leases.acquire(name, &[]) {
+            match self.leases.acquire(purpose, &[]) {
                 Ok(Some(lease)) => {
                     work(&lease);
                     self.leases.release(&lease);

@@ -2,18 +2,20 @@
 
 use std::collections::HashMap;
 
+use diesel::pg::sql_state::UNDEFINED_FUNCTION;
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Integer, Text};
+use diesel::result::Error::DatabaseError;
+use diesel::sql_types::{BigInt, Text};
 
-use super::{Store, WithRows, schema};
+use super::schema::Format;
+use super::{Epoch, Store, WithRows};
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
 
 /// The resources as migrations last described them.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    /// Raised whenever the catalog changes or stored changes are rewritten.
-    pub epoch: i64,
+    pub epoch: Epoch,
     pub resources: HashMap<String, Descriptor>,
     /// By resource.
     pub lineages: HashMap<String, Lineage>,
@@ -30,13 +32,22 @@ pub struct Lineage {
 
 impl Catalog {
     pub fn load(store: &Store) -> Result<Self> {
-        let query = store.sql(include_str!("catalog.sql")).rows::<(Integer, BigInt, Text)>();
-        let (format, epoch, json): (_, _, String) = store.run(|conn| query.get_result(conn))?;
-        schema::check_format(format)?;
-        let (resources, lineages) = serde_json::from_str(&json).map_err(|error| {
-            Error::Stored(format!("the table of resources is damaged: {error}"))
-        })?;
-        Ok(Self { epoch, resources, lineages })
+        let query = store.sql(include_str!("catalog.sql")).rows::<(Text, BigInt, Text, BigInt)>();
+        let outdated = |how: &str| Error::NotMigrated(vec![format!("Protobase's tables {how}")]);
+        let (marker, number, json, incarnation): (String, _, String, _) =
+            match store.run(|conn| query.get_result(conn).optional()) {
+                Err(Error::Database(DatabaseError(_, cause)))
+                    if cause.sqlstate() == Some(UNDEFINED_FUNCTION) =>
+                {
+                    return Err(outdated("are in an earlier format"));
+                }
+                row => row?.ok_or_else(|| outdated("lack their contents"))?,
+            };
+        let damaged =
+            |error| Error::Stored(format!("the table of resources is damaged or too new: {error}"));
+        serde_json::from_str::<Format>(&marker).map_err(damaged)?.check()?;
+        let (resources, lineages) = serde_json::from_str(&json).map_err(damaged)?;
+        Ok(Self { epoch: Epoch { incarnation, number }, resources, lineages })
     }
 
     /// Stands for the resource's table, through all renames.

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod connect;
+mod epoch;
 mod names;
 pub mod quote;
 mod rows;
@@ -10,6 +11,7 @@ mod session;
 mod template;
 pub mod time;
 
+pub use epoch::Epoch;
 pub use names::Schemas;
 pub use rows::WithRows;
 pub use session::{LIMIT_IDLING, Pool, PooledConnection, Store};

@@ -38,7 +38,8 @@ impl Schemas {
         Ok(Self { changes: changes.into(), jobs: jobs.into() })
     }
 
-    /// The installed changes schema and jobs schema, each if there is one.
+    /// The installed changes schema and jobs schema, each if there is one. A database that cannot
+    /// hold them is refused.
     pub fn installed(conn: &mut PgConnection) -> Result<(Option<String>, Option<String>)> {
         #[derive(QueryableByName)]
         struct Found {
@@ -46,8 +47,18 @@ impl Schemas {
             changes: Option<String>,
             #[diesel(sql_type = Nullable<Text>)]
             jobs: Option<String>,
+            #[diesel(sql_type = Text)]
+            encoding: String,
         }
         let found: Found = diesel::sql_query(include_str!("installed.sql")).get_result(conn)?;
+        // In any other, a write can store bytes that cannot be sent as UTF-8, and stop dispatch.
+        if found.encoding != "UTF8" {
+            return Err(Error::Invalid(format!(
+                "the database's encoding is {}, and Protobase needs UTF8: dump it, and restore it \
+                 into one made with `createdb --encoding UTF8 --template template0`",
+                found.encoding
+            )));
+        }
         Ok((found.changes, found.jobs))
     }
 

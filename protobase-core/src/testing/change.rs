@@ -165,6 +165,8 @@ impl<R: Resource> TestChange<R> {
             started: self.time.as_microsecond(),
             written: self.time.as_microsecond(),
             audience: None,
+            write: None,
+            optional: None,
         };
         let decoder = Decoder::new(&Registered::of::<R>(), &Catalog::default());
         Some(Arc::new(Stored::new(decoder.into(), entry)))

@@ -198,6 +198,7 @@ impl Worker {
         let query = (runtime.store.sql(include_str!("idle.sql")))
             .bind::<Array<Text>, _>(plan.subscription_names())
             .bind::<Array<Text>, _>(plan.job_kinds())
+            .bind::<Array<Text>, _>(plan.schedule_names())
             .bind::<Array<Text>, _>(plan.schedule_rules())
             .bind::<Interval, _>(runtime.clock.offset());
         runtime.store.run(|conn| query.rows::<Bool>().get_result(conn))

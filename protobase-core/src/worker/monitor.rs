@@ -12,7 +12,7 @@ use super::balance::{self, Advice, Cluster};
 use crate::error::Result;
 use crate::runtime::Pace;
 use crate::signal::Signal;
-use crate::store::{PooledConnection, WithRows};
+use crate::store::{Epoch, PooledConnection, WithRows};
 
 const PART: &str = "polling";
 /// How often to look at who else is working.
@@ -28,6 +28,19 @@ impl Control {
         self.0.store(true, SeqCst);
         wake.raise();
     }
+}
+
+/// The row of `poll.sql`.
+#[derive(Queryable)]
+struct Polled {
+    incarnation: i64,
+    epoch: i64,
+    head: i64,
+    revisions: Vec<i64>,
+    due: Vec<bool>,
+    tick: bool,
+    dispatching: bool,
+    leased: Vec<String>,
 }
 
 pub struct Monitor<'a> {
@@ -52,7 +65,7 @@ impl<'a> Monitor<'a> {
     }
 
     pub fn run(mut self, conn: PooledConnection) {
-        let Parts { runtime, plan, feed, monitor, own_lease, .. } = self.parts;
+        let Parts { runtime, plan, monitor, own_lease, .. } = self.parts;
         let mut conn = Some(conn);
         while !monitor.0.load(SeqCst) {
             match self.step(conn.take()) {
@@ -60,10 +73,7 @@ impl<'a> Monitor<'a> {
                     conn = Some(kept);
                     runtime.recovered(PART);
                 }
-                Err(error) => {
-                    feed.distrust();
-                    runtime.setback(PART, &error);
-                }
+                Err(error) => runtime.setback(PART, &error),
             }
             let until_heartbeat = self.heartbeat_at.saturating_duration_since(Instant::now());
             if plan.services.enqueued.wait(self.pace.interval().min(until_heartbeat)) {
@@ -98,9 +108,7 @@ impl<'a> Monitor<'a> {
         }
         let mut cluster = Cluster::load(&runtime.store, conn)?;
         for (lane, abstain_until) in lanes.iter().zip(&mut self.abstain_until) {
-            if cluster.advise(&runtime.leases.holder, &lane.subscriber.lease_name())
-                == Advice::Leave
-            {
+            if cluster.advise(&runtime.leases.holder, &lane.subscriber.name) == Advice::Leave {
                 *abstain_until = Instant::now() + ABSTAIN;
                 lane.inbox.tell_hand_over();
             }
@@ -118,23 +126,20 @@ impl<'a> Monitor<'a> {
         let query = (runtime.store.sql(include_str!("poll.sql")))
             .bind::<Array<Text>, _>(plan.subscription_names())
             .bind::<Array<Text>, _>(kinds)
+            .bind::<Array<Text>, _>(plan.schedule_names())
             .bind::<Array<Text>, _>(plan.schedule_rules())
             .bind::<Interval, _>(runtime.clock.offset())
-            .rows::<(BigInt, BigInt, Array<BigInt>, Array<Bool>, Bool, Array<Text>)>();
-        let (epoch, head, revisions, due, tick, leased): (
-            _,
-            _,
-            Vec<i64>,
-            Vec<bool>,
-            _,
-            Vec<String>,
-        ) = runtime.store.run_on(conn, |conn| query.get_result(conn))?;
+            .rows::<(BigInt, BigInt, BigInt, Array<BigInt>, Array<Bool>, Bool, Bool, Array<Text>)>(
+            );
+        let asked_at = Instant::now();
+        let Polled { incarnation, epoch, head, revisions, due, tick, dispatching, leased } =
+            runtime.store.run_on(conn, |conn| query.get_result(conn))?;
         let leased: HashSet<String> = leased.into_iter().collect();
 
-        runtime.saw_epoch(epoch);
+        runtime.saw_epoch(Epoch { incarnation, number: epoch }, asked_at);
         // When this worker dispatches, its subscriptions hear of the log without a poll.
         let mut active = feed.saw_head(head);
-        if !leased.contains(crate::dispatch::LEASE) {
+        if !dispatching {
             dispatcher.tell_lease_free();
         }
         if tick {
@@ -144,7 +149,7 @@ impl<'a> Monitor<'a> {
             lanes.iter().zip(revisions).zip(&self.abstain_until)
         {
             lane.inbox.tell_revision(revision);
-            if !leased.contains(&lane.subscriber.lease_name()) && *abstain_until <= Instant::now() {
+            if !leased.contains(&lane.subscriber.name) && *abstain_until <= Instant::now() {
                 lane.inbox.tell_lease_free();
             }
         }

@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Parts, balance};
+use super::Parts;
 use crate::error::Result;
-use crate::runtime::Lease;
+use crate::runtime::{Lease, Purpose};
 
 /// The lease that a worker's jobs are claimed under, and by which others know of it.
 #[derive(Default)]
@@ -17,10 +17,7 @@ impl OwnLease {
 
     pub fn ensure(&self, parts: &Parts) -> Result<()> {
         if self.get().is_none() {
-            let leases = &parts.runtime.leases;
-            let mut offers = parts.plan.schedule_rules();
-            offers.extend(parts.plan.subscribers.iter().map(|it| balance::offer(it)));
-            let lease = leases.acquire(&format!("worker:{}", leases.holder), &offers)?;
+            let lease = parts.runtime.leases.acquire(Purpose::Worker, &parts.plan.offers())?;
             *self.0.lock() = lease;
         }
         Ok(())

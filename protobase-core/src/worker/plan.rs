@@ -5,6 +5,7 @@ use crate::deliver::Subscriber;
 use crate::event::Registered;
 use crate::history::retention::Retention;
 use crate::jobs::{Handler, Scheduled, Services};
+use crate::runtime::Offer;
 use crate::signal::Signal;
 
 /// Everything that a worker is to do, checked.
@@ -51,10 +52,19 @@ impl Plan {
         deliveries.chain(self.handlers.iter().map(|handler| handler.kind.into())).collect()
     }
 
-    pub(super) fn schedule_rules(&self) -> Vec<String> {
-        self.schedules
-            .iter()
-            .map(|schedule| format!("{} {}", schedule.name, schedule.text))
-            .collect()
+    pub(super) fn schedule_names(&self) -> Vec<&str> {
+        self.schedules.iter().map(|schedule| &*schedule.name).collect()
+    }
+
+    pub(super) fn schedule_rules(&self) -> Vec<&str> {
+        self.schedules.iter().map(|schedule| &*schedule.text).collect()
+    }
+
+    pub(super) fn offers(&self) -> Vec<Offer<'_>> {
+        let subscriptions = (self.subscribers.iter())
+            .map(|it| Offer::Subscription { name: &it.name, breadth: it.breadth() });
+        let schedules =
+            self.schedules.iter().map(|it| Offer::Schedule { name: &it.name, rule: &it.text });
+        subscriptions.chain(schedules).collect()
     }
 }

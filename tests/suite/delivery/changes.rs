@@ -142,7 +142,8 @@ fn a_write_through_db_has_its_actor() {
     assert_eq!(json["timestamp"].take(), format!("{:.6}", event.timestamp));
     let record = |state| json!({"id": 1, "number": "A", "status": state, "total": "10.00", "notes": null, "deleted_at": null});
     let expected = json!({
-        "id": "evt_1_statusChanged", "type": "orders.statusChanged", "timestamp": null,
+        "id": format!("evt_{:x}-1_statusChanged", event.timestamp.as_microsecond()),
+        "type": "orders.statusChanged", "timestamp": null,
         "data": {
             "resource": "orders", "operation": "update", "key": {"id": 1}, "sequence": "1",
             "before": record("open"), "after": record("paid"), "changed": ["status"],

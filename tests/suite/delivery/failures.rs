@@ -52,7 +52,8 @@ fn a_retry_has_the_same_id_and_the_next_attempt_number() {
     let _worker = start(&database, subscription);
     count_up(&database, 1, 0);
     eventually("it is a dead letter", || job_states(&database) == ["dead"]);
-    assert_eq!(seen.all(), ["evt_1_created 1", "evt_1_created 2", "evt_1_created 3"]);
+    let id = items::event_id(&database, 1, "created");
+    assert_eq!(seen.all(), [1, 2, 3].map(|attempt| format!("{id} {attempt}")));
 }
 
 #[test]

@@ -49,8 +49,9 @@ fn metrics_and_logs_tell_of_deliveries_failures_and_backlog() {
     let has_line = |parts: &[&str]| {
         logged.all().iter().any(|line| parts.iter().all(|part| line.contains(part)))
     };
+    let id = items::event_id(&database, 2, "created");
     assert!(has_line(&[
-        r#"deliver{subscription="observed" event="items.created" id="evt_2_created""#,
+        &format!(r#"deliver{{subscription="observed" event="items.created" id="{id}""#),
         "in the handler"
     ]));
     assert!(has_line(&["ERROR", "dead letter", "deliver:observed", "out of stamps"]));

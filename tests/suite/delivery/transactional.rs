@@ -72,7 +72,7 @@ fn a_holder_that_lost_its_lease_cannot_commit() {
     let old = start(&database, stuck);
     count_up(&database, 1, 0);
     entered.wait_for(1);
-    database.execute("delete from jobs.leases where name = 'subscription:s'");
+    database.execute("delete from jobs.leases where name = 's'");
 
     let new =
         start(&database, all("s").run_in_transaction(|event, conn, _| Ok(book(event, conn)?)));

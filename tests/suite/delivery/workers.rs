@@ -78,7 +78,7 @@ fn workers_share_subscriptions_and_repeat_nothing() {
     };
     let shares = || {
         database.column(
-            "select count(*) from jobs.leases where name like 'subscription:%' group by holder",
+            "select count(*) from jobs.leases where purpose = 'subscription' group by holder",
         )
     };
     let first = start();
@@ -101,7 +101,7 @@ fn a_build_that_knows_more_events_takes_the_subscription() {
     let _old = start(&database, Subscription::on("s", Item::CREATED).run(note(&old_seen)));
     count_up(&database, 1, 0);
     old_seen.wait_for(1);
-    let holder = || database.column("select holder from jobs.leases where name = 'subscription:s'");
+    let holder = || database.column("select holder from jobs.leases where name = 's'");
     let old_holder = holder();
     let _new = start(&database, all("s").run(note(&new_seen)));
     eventually("it changes hands", || !holder().is_empty() && holder() != old_holder);

@@ -156,7 +156,7 @@ fn workers_share_jobs_and_run_each_once() {
 fn a_claim_resumes_within_its_priority_and_still_takes_higher_ones() {
     let database = items::database();
     database.execute(
-        "insert into jobs.leases (name, holder, expires_at) values ('worker:w', 'w', 'infinity');
+        "insert into jobs.leases (purpose, name, holder, expires_at) values ('worker', 'w', 'w', 'infinity');
          select jobs.enqueue('count', run_at => '2020-01-01Z', priority => p) from unnest('{0,0,0,1,-1}'::int[]) p",
     );
     let claim = |after: &str| {

@@ -81,7 +81,7 @@ fn page(
     conn.batch_execute(LIMIT_IDLING)?;
     let page = store.sql(
         "select id, payload from {jobs}.jobs \
-         where id > $1 and kind like 'deliver:%' and strpos(payload, $2) > 0 \
+         where id > $1 and subscription is not null and strpos(payload, $2) > 0 \
          order by id limit 500 for no key update",
     );
     let page = page.bind::<BigInt, _>(after).bind::<Text, _>(subject.needle());

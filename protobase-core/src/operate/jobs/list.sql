@@ -1,6 +1,6 @@
 select coalesce(json_agg(job order by id), '[]')::text
 from (
-    select id, kind, state, priority, attempts, max_attempts, key, "group", last_error, created_at,
+    select id, kind, subscription, state, priority, attempts, max_attempts, key, "group", last_error, created_at,
            -- SQL can enqueue a job for either infinity.
            greatest(least(run_at, '9999-01-01Z'), '1970-01-01Z') as run_at
     from {jobs}.jobs

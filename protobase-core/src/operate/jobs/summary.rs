@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::deliver::{Payload, job_kind};
+use crate::deliver::Payload;
 use crate::error::{Error, Result};
 use crate::history::RawChange;
 use crate::store::catalog::Catalog;
@@ -59,6 +59,8 @@ pub struct JobSummary {
     pub id: i64,
     /// Its kind. A delivery's is `deliver:` and the subscription.
     pub kind: String,
+    /// The subscription whose retry or dead letter it is.
+    pub subscription: Option<String>,
     /// Where it stands.
     pub state: JobState,
     /// Its priority.
@@ -98,7 +100,7 @@ impl JobDetail {
     pub(super) fn new(summary: JobSummary, payload: &str, catalog: &Catalog) -> Result<Self> {
         let id = summary.id;
         let damaged = |error| Error::Stored(format!("job {id} has a damaged payload: {error}"));
-        if !summary.kind.starts_with(&job_kind("")) {
+        if summary.subscription.is_none() {
             let payload = Some(serde_json::from_str(payload).map_err(damaged)?);
             return Ok(Self { summary, payload, event: None, change: None });
         }

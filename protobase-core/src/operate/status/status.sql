@@ -4,7 +4,7 @@ with head as (
 ), live as (
     select * from {jobs}.leases where expires_at > statement_timestamp()
 ), kinds as (
-    select kind,
+    select kind, subscription,
            count(*) filter (where state = 'waiting') as waiting,
            count(*) filter (where state = 'blocked') as blocked,
            count(*) filter (where state = 'running') as running,
@@ -15,12 +15,12 @@ with head as (
            max(id) filter (where last_error is not null) as last_failed
     from {jobs}.jobs
     -- Each state is named for the sake of its partial index.
-    where $1 or kind = any (array(select 'deliver:' || name from {changes}.subscriptions))
+    where $1 or kind = any (array(select {jobs}.delivery_kind(name) from {changes}.subscriptions))
         and (state = 'waiting' or state in ('blocked', 'dead') or state = 'running')
-    group by kind
+    group by kind, subscription
 ), subscriptions as (
     select s.name, s.pattern, s.paused, s.cursor,
-           greatest(head.sequence - s.cursor, 0) as backlog,
+           {changes}.count_between(s.cursor, head.sequence) as backlog,
            {worker} as worker,
            least(k.oldest_created, (
                select created_at from {changes}.log where last > s.cursor order by last limit 1
@@ -30,7 +30,7 @@ with head as (
            coalesce(to_json(k), '{}') as jobs
     from {changes}.subscriptions s
     cross join head
-    left join kinds k on k.kind = 'deliver:' || s.name
+    left join kinds k on k.subscription = s.name
 )
 select json_build_object(
     'at', statement_timestamp(),
@@ -38,8 +38,8 @@ select json_build_object(
         select json_build_object(
             'holder', holder,
             'since', acquired_at,
-            'dispatching', holder in (select holder from live where name = 'dispatch'))
-        from live where name like 'worker:%' order by acquired_at),
+            'dispatching', holder in (select holder from live where purpose = 'dispatch'))
+        from live where purpose = 'worker' order by acquired_at),
     'outbox', (
         select json_build_object('rows', count(*), 'oldest', min(dispatch_after)) from {changes}.outbox where $1),
     'log', json_build_object(
@@ -52,7 +52,7 @@ select json_build_object(
     'jobs', array(
         select json_build_object('kind', kind, 'jobs', k, 'oldest_due', oldest_due)
         from kinds k
-        where kind not in (select 'deliver:' || name from subscriptions)
+        where not exists (select from subscriptions s where s.name = k.subscription)
         order by kind),
     'backfills', array(
         select json_build_object(

@@ -3,6 +3,6 @@ with subscription as (
 ), backfills as (
     delete from {changes}.backfills where audience = $1
 ), jobs as (
-    delete from {jobs}.jobs where kind = $2 returning 1
+    delete from {jobs}.jobs where subscription = $1 returning 1
 )
 select count(*)::text from jobs

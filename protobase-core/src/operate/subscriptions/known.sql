@@ -1,7 +1,7 @@
 select coalesce(json_agg(known), '[]')::text
 from (
     select name, pattern, paused, cursor,
-           greatest((select max(last) from {changes}.log) - cursor, 0) as backlog,
+           {changes}.count_between(cursor, (select max(last) from {changes}.log)) as backlog,
            {worker} as worker
     from {changes}.subscriptions s
 ) known

@@ -46,7 +46,7 @@ impl Operator {
     #[doc(hidden)]
     pub fn replay_size(&self, subscription: &str, from: Position) -> Result<u64> {
         let cursor = self.subscription(subscription)?.cursor;
-        Ok((cursor - from.cursor(&self.store)?).max(0).cast_unsigned())
+        self.count_between(from.cursor(&self.store)?, cursor)
     }
 
     /// Delivers a subscription's events again, under the same ids, from a place in the log.
@@ -60,7 +60,7 @@ impl Operator {
         );
         let query = query.bind::<Text, _>(subscription).bind::<BigInt, _>(target);
         self.store.run(|conn| query.execute(conn))?;
-        Ok((cursor - target).max(0).cast_unsigned())
+        self.count_between(target, cursor)
     }
 
     /// Deletes a subscription that the app no longer has, so that it stops pinning the log.
@@ -73,8 +73,13 @@ impl Operator {
             )));
         }
         let query = self.store.sql(include_str!("forget.sql")).bind::<Text, _>(subscription);
-        let query = query.bind::<Text, _>(crate::deliver::job_kind(subscription));
         fetch(&self.store, query)
+    }
+
+    /// How many changes there are after one sequence, up to another. Sequences can jump.
+    pub(super) fn count_between(&self, after: i64, through: i64) -> Result<u64> {
+        let query = self.store.sql("select {changes}.count_between($1, $2)::text");
+        fetch(&self.store, query.bind::<BigInt, _>(after).bind::<BigInt, _>(through))
     }
 
     fn set_paused(&self, subscription: &str, paused: bool) -> Result<()> {

@@ -1,20 +1,3 @@
--- Call first in any transaction that changes the catalog or rewrites stored changes. It waits for
--- the workers' writes under way, and makes each worker drop what it holds in memory.
-create or replace function {changes}.fence() returns void
-language sql set search_path = pg_catalog, pg_temp as $$
-    update {changes}.protobase_changes set epoch = epoch + 1
-$$;
-
--- Fails if fence() was called since `seen`, and makes the next call wait until commit.
-create or replace function {changes}.hold_epoch(seen bigint) returns void
-language plpgsql as $$
-begin
-    perform from {changes}.protobase_changes where epoch = seen for share;
-    if not found then
-        raise 'a migration or an erasure changed what is stored' using constraint = 'protobase_stale';
-    end if;
-end $$;
-
 -- The outbox rows that a snapshot did not show. Starting there skips the dead index entries that an
 -- old transaction keeps vacuum from removing.
 create or replace function {changes}.undrained(drained pg_snapshot)
@@ -85,12 +68,13 @@ end $$;
 
 -- Moves a batch from the outbox to the log and to history: all of it, or nothing.
 create or replace function {changes}.append(
-    lease_token bigint, seen_epoch bigint, rows tid[], id_sum bigint,
+    lease_token bigint, seen_incarnation bigint, seen_epoch bigint, rows tid[], id_sum bigint,
     firsts bigint[], lasts bigint[], segments text[],
     sequences bigint[] = null, transactions bigint[] = null, starts timestamptz[] = null,
     writes timestamptz[] = null, resources text[] = null, operations text[] = null, keys text[] = null,
     befores text[] = null, afters text[] = null, changes text[] = null, actor_ids text[] = null,
-    roles text[] = null, database_roles text[] = null, tenants text[] = null
+    roles text[] = null, database_roles text[] = null, tenants text[] = null, former_tenants text[] = null,
+    write_ids bigint[] = null
 ) returns void
 language plpgsql
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
@@ -98,7 +82,7 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     whole boolean;
 begin
-    perform {jobs}.hold(lease_token), {changes}.hold_epoch(seen_epoch);
+    perform {jobs}.hold(lease_token), {changes}.hold_epoch(seen_incarnation, seen_epoch);
     -- Events go out as soon as this returns, and their ids must survive a crash.
     if current_setting('synchronous_commit') = 'off' then
         perform set_config('synchronous_commit', 'local', true);
@@ -113,72 +97,11 @@ begin
     if sequences is not null then
         -- In the select list the arrays are walked in step, without being stored first.
         insert into {changes}.history (sequence, transaction, started_at, written_at, resource, operation, key,
-                                       before, after, changed, actor_id, actor_roles, database_role, tenant)
+                                       before, after, changed, actor_id, actor_roles, database_role, tenant,
+                                       former_tenant, write_id)
         select unnest(sequences), unnest(transactions), unnest(starts), unnest(writes), unnest(resources),
                unnest(operations), unnest(keys), unnest(befores), unnest(afters), unnest(changes),
-               unnest(actor_ids), unnest(roles), unnest(database_roles), unnest(tenants);
+               unnest(actor_ids), unnest(roles), unnest(database_roles), unnest(tenants), unnest(former_tenants),
+               unnest(write_ids);
     end if;
-end $$;
-
--- Moves a subscription's cursor, and stores as jobs the deliveries before it that are not done.
-create or replace function {changes}.acknowledge(
-    subscription text, lease_token bigint, seen_epoch bigint, from_cursor bigint, to_cursor bigint,
-    crash_count integer, deferred json, most_attempts integer, due timestamptz
-) returns bigint[]
-language plpgsql set search_path = pg_catalog, pg_temp set jit = off as $$
-declare
-    ids bigint[] := '{}';
-begin
-    -- Inside a handler's transaction, a process frozen before its COMMIT would block a takeover.
-    perform {jobs}.hold(lease_token), set_config('idle_in_transaction_session_timeout', '5s', true);
-    if json_array_length(deferred) > 0 then
-        perform {changes}.hold_epoch(seen_epoch);
-        with stored as (
-            insert into {jobs}.jobs
-                (kind, "group", payload, state, lease, attempts, max_attempts, suspect, last_error, run_at)
-            select 'deliver:' || subscription, d."group", d.payload, d.state::{jobs}.state,
-                   case when d.state in ('running', 'blocked') then lease_token end,
-                   d.attempts, most_attempts, d.suspect, d.error, due + make_interval(secs => d.delay)
-            from rows from (json_to_recordset(deferred) as (
-                "group" text, payload text, state text, attempts integer, suspect boolean, error text, delay float8
-            )) with ordinality d
-            order by d.ordinality
-            returning id)
-        select array_agg(id order by id) into ids from stored;
-    end if;
-    update {changes}.subscriptions set cursor = to_cursor, crashes = crash_count
-    where name = subscription and cursor = from_cursor;
-    if not found then
-        raise 'the cursor was moved' using constraint = 'protobase_stale';
-    end if;
-    return ids;
-end $$;
-
--- Stores a subscription at the end of the log, or moves one from its earlier name with all it has.
--- Returns the names that it goes by, the current one first: a build from before a rename serves the
--- renamed subscription, unless it has that one too, among `siblings`.
-create or replace function {changes}.subscribe(subscription text, patterns text, earlier text, siblings text[])
-returns text[]
-language plpgsql set search_path = pg_catalog, pg_temp as $$
-begin
-    if not exists (select from {changes}.subscriptions where name = subscription) then
-        delete from {jobs}.leases where name = 'subscription:' || earlier;
-        update {changes}.subscriptions
-        set name = subscription, former_names = former_names || earlier, revision = revision + 1
-        where name = earlier;
-        if found then
-            update {changes}.backfills set audience = subscription where audience = earlier;
-            update {jobs}.jobs
-            set kind = 'deliver:' || subscription, "group" = 'deliver:' || subscription || right("group", 17)
-            where kind = 'deliver:' || earlier;
-        end if;
-        subscription := coalesce((
-            select name from {changes}.subscriptions
-            where name = subscription or (subscription = any (former_names) and name <> all (siblings))
-            order by name = subscription desc limit 1), subscription);
-    end if;
-    insert into {changes}.subscriptions as s (name, pattern, cursor)
-    select subscription, patterns, coalesce(max(last), 0) from {changes}.log
-    on conflict (name) do update set pattern = excluded.pattern where s.pattern <> excluded.pattern;
-    return (select name || former_names from {changes}.subscriptions where name = subscription);
 end $$;

@@ -66,16 +66,6 @@ begin
     return null;
 end $$;
 
--- Fails unless the lease is still held, and keeps it from changing hands until commit.
-create or replace function {jobs}.hold(lease_token bigint) returns void
-language plpgsql as $$
-begin
-    perform from {jobs}.leases where token = lease_token for key share;
-    if not found then
-        raise 'another worker took over' using constraint = 'protobase_stale';
-    end if;
-end $$;
-
 -- The highest priority under `below`, and over `above` if given, that has a due job. One probe per
 -- priority, so that jobs scheduled for later cost nothing.
 create or replace function {jobs}.due_priority(job_kind text, below bigint, above integer, due timestamptz)
@@ -170,7 +160,7 @@ begin
         with started as (
             update {jobs}.jobs j
             set state = 'running', lease = lease_token, attempts = j.attempts + 1,
-                max_attempts = most_attempts, key = null
+                max_attempts = most_attempts, key = null, redacted = false
             where j.ctid = any (chosen)
             returning j.*)
         select s.id, s.attempts, s.suspect, s."group"::text, s.payload, s.priority, s.run_at from started s
@@ -199,7 +189,8 @@ begin
         update {jobs}.jobs
         set state = (case when failure.delay is null then 'dead' else 'waiting' end)::{jobs}.state,
             run_at = due + make_interval(secs => coalesce(failure.delay, 0)),
-            attempts = failure.attempts, last_error = failure.error, lease = null, suspect = false
+            last_error = case when redacted then '[erased]' else failure.error end,
+            attempts = failure.attempts, lease = null, suspect = false, redacted = false
         where id = failure.id and lease is not distinct from lease_token and state is not distinct from 'running';
     end loop;
     return deleted;
@@ -217,7 +208,7 @@ begin
     perform {jobs}.release_group(unnest(groups));
 
     -- Other leases stay until they are taken over, which tells the next holder of the crash.
-    delete from {jobs}.leases where name like 'worker:%' and expires_at < statement_timestamp();
+    delete from {jobs}.leases where purpose = 'worker' and expires_at < statement_timestamp();
     lost := array(
         select lease from {jobs}.jobs where state = 'running' except select token from {jobs}.leases);
     update {jobs}.jobs

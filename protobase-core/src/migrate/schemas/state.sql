@@ -1,0 +1,3 @@
+jsonb_build_object(
+        'step', {last_step},
+        'rows', (select coalesce(jsonb_agg(m), '[]') from {marker} m))
