@@ -9,4 +9,5 @@ mod fixture;
 mod model_shapes;
 mod operations;
 mod query_events;
+mod raw_filters;
 mod snapshots;

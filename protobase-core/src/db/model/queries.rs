@@ -30,7 +30,10 @@ pub trait Read<M: Model> {
 impl<M: Model, Q> Read<M> for Q
 where
     Q: AsQuery<Query: QueryFragment<Pg> + QueryId>,
-    Q::Query: FilterDsl<Condition<M::Table>, Output: Query + QueryFragment<Pg> + QueryId>,
+    Q::Query: FilterDsl<
+            Condition<M::Table>,
+            Output: FilterDsl<Condition<M::Table>, Output: Query + QueryFragment<Pg> + QueryId>,
+        >,
 {
     type Query = Q::Query;
 
@@ -39,7 +42,9 @@ where
     }
 
     fn narrow(query: Q::Query, to: Condition<M::Table>) -> impl QueryFragment<Pg> + QueryId {
-        FilterDsl::filter(query, to)
+        // Diesel puts parentheses around an `AND`, but not around its operands. The empty condition
+        // gets them around the caller's filter, which may be raw SQL with an `OR`.
+        FilterDsl::filter(FilterDsl::filter(query, Condition::default()), to)
     }
 }
 

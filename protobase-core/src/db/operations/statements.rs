@@ -6,12 +6,13 @@ use diesel::prelude::*;
 use diesel::query_builder::{AstPass, QueryFragment};
 use diesel::sql_types::{Array, BigInt, Nullable, Oid, Text};
 
-use super::by_key::is_by_key;
 use super::call::{Outcome, several_rows};
+use super::where_clause::{is_by_key, is_enclosed};
 use crate::bus::Action;
 use crate::db::Db;
 use crate::db::effect::Effect;
-use crate::db::model::{Condition, Writable};
+use crate::db::listeners::Arguments;
+use crate::db::model::{Model, Writable};
 use crate::db::sql::{self, Bind, Fragment, Row, Template, Uncached, decode_from_end, text_of};
 use crate::error::Result;
 use crate::resource::Descriptor;
@@ -29,23 +30,34 @@ macro_rules! only_match {
 /// The caller's `WHERE` clause, with what listeners added.
 pub struct Filter<'a> {
     target: Fragment<'a>,
-    condition: Option<Fragment<'a>>,
+    /// The text to put before and after the target, and the condition that follows it.
+    narrowed: Option<([&'static str; 2], Fragment<'a>)>,
 }
 
 impl<'a> Filter<'a> {
-    pub fn new<T>(target: Fragment<'a>, condition: &'a Condition<T>) -> Self {
-        Self { target, condition: (!condition.is_empty()).then_some(condition as _) }
+    pub fn new<M: Model>(target: Fragment<'a>, arguments: &'a Arguments<M>) -> Self {
+        // Only a listener adds a condition, and whenever there is one, `sql` is the target's text.
+        let Arguments { condition, sql, .. } = arguments;
+        let around = || match () {
+            () if sql.is_empty() => ["", " WHERE "],
+            () if is_enclosed(sql) => ["", " AND "],
+            // Raw SQL may have an `OR`, or end in a comment. Diesel writes `WHERE` and its condition
+            // as one, so a subquery stands in for parentheses. The planner flattens it.
+            () => [" WHERE EXISTS (SELECT", "\n) AND "],
+        };
+        Self { target, narrowed: (!condition.is_empty()).then(|| (around(), condition as _)) }
     }
 }
 
 impl QueryFragment<Pg> for Filter<'_> {
     fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> QueryResult<()> {
+        let Some(([before, after], condition)) = self.narrowed else {
+            return self.target.walk_ast(out);
+        };
+        out.push_sql(before);
         self.target.walk_ast(out.reborrow())?;
-        if let Some(condition) = self.condition {
-            out.push_sql(if self.target.is_noop(&Pg)? { " WHERE " } else { " AND " });
-            condition.walk_ast(out)?;
-        }
-        Ok(())
+        out.push_sql(after);
+        condition.walk_ast(out)
     }
 }
 

@@ -122,7 +122,7 @@ impl Db {
         let snapshots = call.wants_snapshots();
         let execute = |db: &mut Db, arguments: &Arguments<M>| {
             let changes = assignments(arguments, &opaque)?;
-            let filter = Filter::new(target, &arguments.condition);
+            let filter = Filter::new(target, arguments);
             let mut statements = Statements::of::<M>(db);
             if snapshots {
                 statements.update_with_snapshots(action, &filter, &changes)
@@ -143,7 +143,7 @@ impl Db {
         call.aim_at(target)?;
         let snapshots = call.wants_snapshots();
         let execute = |db: &mut Db, arguments: &Arguments<M>| {
-            let filter = Filter::new(target, &arguments.condition);
+            let filter = Filter::new(target, arguments);
             Statements::of::<M>(db).delete(action, &filter, snapshots)
         };
         call.run(self, execute, result)
@@ -153,7 +153,7 @@ impl Db {
 impl<M: Writable, Op: WithTarget> Before<'_, M, Op> {
     /// Reads the rows that the target matches now, and locks them until the transaction ends.
     pub fn rows(&mut self) -> Result<Vec<M>> {
-        let filter = Filter::new(self.target, &self.data.0.condition);
+        let filter = Filter::new(self.target, self.data.0);
         Outcome::from(Statements::of::<M>(self.db).lock(&filter, None)?).all()
     }
 }

@@ -1,15 +1,25 @@
-//! Telling from its text that a `WHERE` clause matches at most one row, which spares it a guard.
+//! What the text of a `WHERE` clause proves about it, which spares a write its guards.
 
 use crate::store::quote;
 
 /// Whether the clause requires each column of the key to equal a bind. In doubt, no.
 pub fn is_by_key(clause: &str, table: &str, key: &[String]) -> bool {
-    // Only raw SQL has literals and comments, and they could hold parentheses.
-    let is_diesels = !clause.contains(['\'', '-', '/']) && !clause.contains("$$");
-    let Some(condition) = clause.strip_prefix(" WHERE ").filter(|_| is_diesels) else {
-        return false;
-    };
+    let Some(condition) = condition_of(clause) else { return false };
     key.iter().all(|column| requires(condition, table, &quote::identifier(column)))
+}
+
+/// Whether one pair of parentheses holds the whole condition. In doubt, no.
+pub fn is_enclosed(clause: &str) -> bool {
+    matches!(condition_of(clause).and_then(split_group), Some((_, "")))
+}
+
+/// The condition, unless a literal, a comment or a quoted name in it could hold a parenthesis.
+fn condition_of(clause: &str) -> Option<&str> {
+    let is_bind = |after_dollar: &str| after_dollar.starts_with(|c: char| c.is_ascii_digit());
+    let is_plain = !["'", "--", "/*"].iter().any(|start| clause.contains(start))
+        && clause.split('$').skip(1).all(is_bind)
+        && !clause.split('"').skip(1).step_by(2).any(|name| name.contains(['(', ')']));
+    clause.strip_prefix(" WHERE ").filter(|_| is_plain)
 }
 
 /// Diesel renders a comparison as `(a = $1)`, and a conjunction as `(left AND right)`.
@@ -70,5 +80,22 @@ mod tests {
         assert!(!by_key!(found.or_filter(t::open)));
         assert!(!by_key!(found.filter(sql::<Bool>("false OR true"))));
         assert!(!by_key!(found.filter(sql::<Bool>("(false)or(true)"))));
+    }
+
+    #[test]
+    fn only_parentheses_that_count_enclose_a_condition() {
+        let enclosed = |condition| super::is_enclosed(&format!(" WHERE {condition}"));
+        assert!(enclosed(r#"(("t"."a" = $1) OR (("t"."b" - $2) > $3))"#));
+        for open in [
+            "a or b",
+            "(a) or (b)",
+            "(a = '(') or (b = ')')",
+            "(a = $x$($x$) or (b = $x$)$x$)",
+            r#"("(") or (")")"#,
+            "(a /* ( */) or (b /* ) */)",
+            "(a -- (\n) or (b -- )\n)",
+        ] {
+            assert!(!enclosed(open), "{open}");
+        }
     }
 }
