@@ -8,7 +8,7 @@ use crate::bus::{ListenerHandle, Queue, QueueOptions, Registry};
 use crate::error::{Error, Result};
 use crate::resource::Descriptor;
 use crate::signal::Signal;
-use crate::store::Store;
+use crate::store::{PooledConnection, Store};
 
 /// How long dropping an application waits for its non-blocking listeners.
 const LAST_DRAIN: Duration = Duration::from_secs(30);
@@ -65,9 +65,14 @@ impl DbContext {
 
     /// A `db` with a connection from the pool.
     pub fn connect(&self) -> Result<Db> {
+        Ok(self.connect_with(self.shared().store.pool().get()?))
+    }
+
+    /// A `db` with a connection that the caller took from the pool.
+    pub fn connect_with(&self, conn: PooledConnection) -> Db {
         let mut db = self.connect_on_first_use();
-        db.link = Link::Connected(self.shared().store.pool().get()?);
-        Ok(db)
+        db.link = Link::Connected(conn);
+        db
     }
 
     /// A `db` for code that may never use it.
