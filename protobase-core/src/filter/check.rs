@@ -51,7 +51,9 @@ impl Operator {
         let advice: &[&str] = match (self, shape.class) {
             (Present, _) => return,
             (IsNull, _) if shape.nullable => return,
-            (IsNull, _) => &[" and not an `Option`, so it is never null"],
+            (IsNull, _) if !shape.array || field.segments.len() == 1 => {
+                &[" and not an `Option`, so it is never null"]
+            }
             (Has, _) if shape.array => return,
             (_, _) if shape.array => {
                 &[": ask for an element with `", name, ":value`, or for any with `", name, ":*`"]

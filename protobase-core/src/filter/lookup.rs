@@ -39,8 +39,11 @@ impl Path {
         let name = self.text;
         match role {
             Role::Visible(_, shape) => {
-                let nullable =
-                    location.shape.nullable || shape.nullable || matches!(shape.class, Class::Json);
+                let in_elements = shape.array && !location.keys.is_empty();
+                let nullable = !in_elements
+                    && (location.shape.nullable
+                        || shape.nullable
+                        || matches!(shape.class, Class::Json));
                 location.shape = Shape { nullable, ..shape };
                 location
             }
@@ -100,7 +103,7 @@ impl Path {
                     continue;
                 }
                 Role::Visible(_, shape)
-                    if !rest.is_empty() && (shape.array || !matches!(shape.class, Class::Json)) =>
+                    if !rest.is_empty() && !matches!(shape.class, Class::Json) =>
                 {
                     "` has no fields of its own, and a filter cannot use a field of another resource; look that up in the handler"
                 }

@@ -43,7 +43,7 @@ impl<const N: usize> Test<N> {
 
     #[inline]
     pub fn holds<R: Resource>(&self, record: &R::Record, now: Timestamp) -> bool {
-        let value = self.field.read::<R>(record);
+        let value = || self.field.read::<R>(record);
         let meets = |value: &Value<'_>, wanted: fn(Ordering) -> bool| {
             self.operands.iter().any(|operand| {
                 let other = match *operand {
@@ -60,18 +60,20 @@ impl<const N: usize> Test<N> {
             })
         };
         match self.operator {
-            Operator::Equal => meets(&value, Ordering::is_eq),
-            Operator::Less => meets(&value, Ordering::is_lt),
-            Operator::LessOrEqual => meets(&value, Ordering::is_le),
-            Operator::Greater => meets(&value, Ordering::is_gt),
-            Operator::GreaterOrEqual => meets(&value, Ordering::is_ge),
-            Operator::Has => has(&value, |item| meets(item, Ordering::is_eq)),
-            Operator::Present => match &value {
+            Operator::Equal => meets(&value(), Ordering::is_eq),
+            Operator::Less => meets(&value(), Ordering::is_lt),
+            Operator::LessOrEqual => meets(&value(), Ordering::is_le),
+            Operator::Greater => meets(&value(), Ordering::is_gt),
+            Operator::GreaterOrEqual => meets(&value(), Ordering::is_ge),
+            Operator::Has => {
+                self.field.any::<R>(record, |value| has(value, |item| meets(item, Ordering::is_eq)))
+            }
+            Operator::Present => self.field.any::<R>(record, |value| match value {
                 Value::Array(items) => !items.is_empty(),
                 other => !matches!(other, Value::Null),
-            },
-            Operator::IsNull => matches!(value, Value::Null),
-            Operator::IsTrue => matches!(value, Value::Bool(true)),
+            }),
+            Operator::IsNull => matches!(value(), Value::Null),
+            Operator::IsTrue => matches!(value(), Value::Bool(true)),
             Operator::Regex => unreachable!("a regex is tested by `matches`"),
         }
     }
@@ -97,14 +99,38 @@ fn has(value: &Value<'_>, wanted: impl Fn(&Value<'_>) -> bool) -> bool {
     }
 }
 
+/// Whether the keys lead to a value that is `wanted`, through every element of an array on the way.
+fn any_inside(json: &Json, keys: &[&str], wanted: &impl Fn(&Value<'_>) -> bool) -> bool {
+    match (keys, json) {
+        ([], _) => wanted(&scalar(json)),
+        (_, Json::Array(items)) => items.iter().any(|item| any_inside(item, keys, wanted)),
+        ([key, rest @ ..], _) => json.get(key).is_some_and(|inner| any_inside(inner, rest, wanted)),
+    }
+}
+
 impl Location {
     #[inline]
-    fn read<R: Resource>(self, record: &R::Record) -> Value<'_> {
-        let value = match R::value(record, self.member) {
+    fn whole_column<R: Resource>(self, record: &R::Record) -> Value<'_> {
+        match R::value(record, self.member) {
             Value::Columns(mut columns) => columns.swap_remove(self.column),
             value => value,
-        };
-        match value {
+        }
+    }
+
+    /// For `:`, which in AIP-160 is the one operator whose path may go through an array.
+    #[inline]
+    fn any<R: Resource>(self, record: &R::Record, wanted: impl Fn(&Value<'_>) -> bool) -> bool {
+        let in_document = |value: &Value<'_>| matches!(value, Value::Json(json) if any_inside(json, self.keys, &wanted));
+        match &self.whole_column::<R>(record) {
+            Value::Array(items) if !self.keys.is_empty() => items.iter().any(in_document),
+            document @ Value::Json(_) => in_document(document),
+            value => wanted(value),
+        }
+    }
+
+    #[inline]
+    fn read<R: Resource>(self, record: &R::Record) -> Value<'_> {
+        match self.whole_column::<R>(record) {
             Value::Json(Cow::Borrowed(json)) => self.inside(json),
             Value::Json(Cow::Owned(json)) => self.inside(&json).into_owned(),
             value => value,

@@ -63,3 +63,47 @@ fn a_star_is_a_wildcard_only_in_an_equality() {
 fn a_regex_keeps_its_backslashes() {
     assert!(meets(filter!(Item, r"regex(name, '^\d+\'\\$')"), &[("name", r#""12'\\""#)]));
 }
+
+#[test]
+fn has_looks_into_each_object_of_an_array() {
+    let document = r#"{"items": [{"sku": "A", "n": 2}, 7, {"sku": "B", "parts": [{"tags": ["x"]}], "gift": null}]}"#;
+    let document = serde_json::to_string(document).unwrap();
+    let item = [("meta", &*document)];
+    assert!(meets(
+        filter!(Item, "meta.items.sku:'A' AND meta.items.sku:'B' AND meta.items.n:2"),
+        &item
+    ));
+    assert!(meets(filter!(Item, "meta.items.parts.tags:'x' AND meta.items.parts:*"), &item));
+    assert!(!meets(
+        filter!(Item, "meta.items.sku:'C' OR meta.items.gift:* OR meta.items.sku:7"),
+        &item
+    ));
+    // Only `:` goes through an array.
+    assert!(!meets(filter!(Item, "meta.items.sku = 'A'"), &item));
+    assert!(meets(filter!(Item, "meta.sku:'A'"), &[("meta", r#""[{\"sku\": \"A\"}]""#)]));
+}
+
+diesel::table! {
+    carts (id) {
+        id -> Int4,
+        items -> Nullable<Array<Jsonb>>,
+    }
+}
+
+#[derive(Resource)]
+#[allow(dead_code)]
+struct Cart {
+    id: i32,
+    items: Option<Vec<serde_json::Value>>,
+}
+
+#[test]
+fn has_looks_into_each_document_of_an_array_column() {
+    let meets = |filter: Filter<Cart>, items| {
+        filter.matches(&Cart::decode(&["1", items]).unwrap(), jiff::Timestamp::UNIX_EPOCH)
+    };
+    let items = r#"["{\"sku\": \"A\"}", "{\"sku\": \"B\"}"]"#;
+    assert!(meets(filter!(Cart, "items.sku:'B' AND items.sku:* AND items:*"), items));
+    assert!(!meets(filter!(Cart, "items.sku:'C' OR items.gift:*"), items));
+    assert!(!meets(filter!(Cart, "items.sku:'A' OR items.sku:*"), "null"));
+}
