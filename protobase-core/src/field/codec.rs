@@ -102,7 +102,11 @@ impl<T> WayBack<T> {
             }
             _ => {
                 Refusal::new(&["filters and keys need the way back from a `deserialize_as` field "])
-                    .and(&["to its column; add `", needed, "`, or a `TryFrom`"])
+                    .and(&["to its column; add `", needed, "`, or a `TryFrom`. "])
+                    .and(&[
+                        "For another crate's type, put `#[resource(with = module)]` on the field, ",
+                    ])
+                    .and(&["or `#[resource(sensitive)]` if it is a secret"])
                     .raise("")
             }
         }

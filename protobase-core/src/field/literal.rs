@@ -172,7 +172,16 @@ const fn named_variant(labels: &Labels, text: &str, place: &str) -> Constant {
         closest.offer(label.text);
         rest = others;
     }
-    closest.advise(Refusal::new(&["`", labels.name, "` has no value '", text, "'"])).raise(place)
+    let refusal = closest.advise(Refusal::new(&["`", labels.name, "` has no value '", text, "'"]));
+    if !labels.assumed {
+        refusal.raise(place);
+    }
+    // By itself, `rename_all` says that labels are what is stored.
+    let integer = if labels.is_numbered() { "integer, " } else { "" };
+    refusal
+        .and(&[if closest.is_found() { " " } else { ". " }, "If its labels are spelt otherwise, "])
+        .and(&["say how on the enum, as in `#[field(", integer, "rename_all = \"snake_case\")]`"])
+        .raise(place)
 }
 
 #[track_caller]

@@ -50,11 +50,12 @@ use crate::error::BoxError;
     message = "`{Self}` cannot be the type of a captured field",
     label = "does not implement `protobase::Field`",
     note = "for your own enum or newtype, add `#[derive(protobase::Field)]`",
+    note = "if it is inside your newtype, put `#[field(text)]` on that, to read it by `FromStr` and `Display`",
     note = "for chrono, time, jiff, uuid, numeric, ipnet or ipnetwork, turn on protobase's feature of that name",
-    note = "for any other type, put `#[resource(with = module)]` on the field, or leave it out of events with `#[resource(skip)]`"
+    note = "for any other type, put `#[resource(with = module)]` on the field, or leave its value out of events with `#[resource(sensitive)]` or `#[resource(skip)]`"
 )]
 pub trait Field: Clone + std::fmt::Debug + Send + Sync + 'static {
-    /// Reads the value as PostgreSQL prints it. A composite type arrives as a JSON object.
+    /// Reads the value as PostgreSQL prints it. A composite type arrives like `(EUR,1.50)`.
     ///
     /// # Errors
     /// When `Self` cannot hold the value. The delivery then fails, naming the field.
