@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod cli;
+pub mod environment;
 pub mod items;
 pub mod logs;
 pub mod orders;

@@ -54,7 +54,10 @@ fn gone_pauses_the_subscription_with_its_backlog_and_retries() {
     settle(&worker);
     let ids =
         Vec::from_iter(receiver.seen.all().iter().map(|request| request.json()["id"].clone()));
-    assert_eq!(ids, ["evt_1_created", "evt_2_updated"]);
+    assert_eq!(
+        ids,
+        [items::event_id(&database, 1, "created"), items::event_id(&database, 2, "updated")]
+    );
 }
 
 #[test]

@@ -1,5 +1,9 @@
 mod answers;
+mod environment;
 mod requests;
+
+use std::net::TcpStream;
+use std::sync::Arc;
 
 use protobase::prelude::*;
 use protobase::testing::TestDatabase;
@@ -7,6 +11,7 @@ use protobase::{Webhook, Worker};
 use protobase_tests::items::{self, Item};
 use protobase_tests::receiver::{Receiver, SECRET};
 use protobase_tests::waiting::eventually;
+use rustls::{ServerConnection, StreamOwned};
 
 use crate::delivery::{job_states, quickly, settle};
 
@@ -28,4 +33,24 @@ fn error_of(webhook: Webhook) -> String {
     let (database, _worker) = send_one(hook().retry(Retry::never()).deliver_to(webhook));
     eventually("it fails", || job_states(&database) == ["dead"]);
     database.value("select last_error from jobs.jobs")
+}
+
+fn accepting() -> Receiver {
+    Receiver::answering(|_| "204 No Content".into())
+}
+
+/// A new certificate for 127.0.0.1 as PEM, and what serves a connection with it.
+fn tls() -> (String, impl Fn(TcpStream) -> StreamOwned<ServerConnection, TcpStream> + Clone) {
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let key =
+        rustls::pki_types::PrivateKeyDer::try_from(certified.signing_key.serialize_der()).unwrap();
+    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config =
+        Arc::new(config.with_single_cert(vec![certified.cert.der().clone()], key).unwrap());
+    let secure = move |tcp| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), tcp);
+    (certified.cert.pem(), secure)
 }

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use protobase::http::Response;
 use protobase_tests::waiting::Seen;
 use serde_json::json;
@@ -8,21 +6,17 @@ use super::*;
 
 const NEXT_SECRET: &str = "whsec_dGhlIG5leHQgb25lLCBub3QgYSBzZWNyZXQgZWl0aGVy";
 
-fn accepting() -> Receiver {
-    Receiver::answering(|_| "204 No Content".into())
-}
-
 #[test]
 fn the_reference_verifier_accepts_each_secret_of_a_rotation() {
     let receiver = accepting();
     let webhook = Webhook::url(format!(" {}\n", receiver.url()), format!("{SECRET}\r\n"));
-    let _running =
+    let (database, _worker) =
         send_one(hook().deliver_to(webhook.secret(NEXT_SECRET).header("X-Token", "t0ken")));
     let request = &receiver.seen.wait_for(1)[0];
     assert!(request.is_signed_with(SECRET) && request.is_signed_with(NEXT_SECRET));
     assert!(!request.is_signed_with("whsec_bmVpdGhlciBvZiB0aGUgdHdvIHNlY3JldHM="));
     assert_eq!(request.request_line, "POST /hooks HTTP/1.1");
-    assert_eq!(request.headers["webhook-id"], "evt_1_created");
+    assert_eq!(request.headers["webhook-id"], items::event_id(&database, 1, "created"));
     assert_eq!(request.headers["content-type"], "application/json");
     assert_eq!(request.headers["x-token"], "t0ken");
     assert_eq!(request.json()["data"]["after"], json!({"id": 1, "shop": "north", "n": 0}));
@@ -53,8 +47,9 @@ fn a_function_gets_the_same_signed_request() {
         noted.push(request.headers()["webhook-id"].clone());
         Ok(Response::builder().status(if noted.count() == 1 { 503 } else { 200 }).body("")?)
     });
-    let _running = send_one(hook().retry(quickly(2)).deliver_to(function));
-    assert_eq!(verified.wait_for(2), ["evt_1_created"; 2]);
+    let (database, _worker) = send_one(hook().retry(quickly(2)).deliver_to(function));
+    let ids = verified.wait_for(2);
+    assert_eq!(ids, [&*items::event_id(&database, 1, "created"); 2]);
 }
 
 #[test]
@@ -70,26 +65,12 @@ fn connections_are_kept_and_bounded_in_a_bulk_write() {
 
 #[test]
 fn https_needs_a_trusted_certificate() {
-    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    let key =
-        rustls::pki_types::PrivateKeyDer::try_from(certified.signing_key.serialize_der()).unwrap();
-    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
-    let config = rustls::ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth();
-    let config =
-        Arc::new(config.with_single_cert(vec![certified.cert.der().clone()], key).unwrap());
-    let receiver = Receiver::over(
-        move |tcp| {
-            rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), tcp)
-        },
-        |_, out| Receiver::write("200 OK", out),
-    );
+    let (pem, secure) = tls();
+    let receiver = Receiver::over(secure, |_, out| Receiver::write("200 OK", out));
     let webhook = || Webhook::url(receiver.url().replace("http:", "https:"), SECRET);
     assert!(error_of(webhook()).contains("certificate"));
     assert_eq!(receiver.seen.count(), 0);
-    let _running = send_one(hook().deliver_to(webhook().trust(certified.cert.pem())));
+    let _running = send_one(hook().deliver_to(webhook().trust(pem)));
     assert!(receiver.seen.wait_for(1)[0].is_signed_with(SECRET));
 }
 
@@ -97,6 +78,7 @@ fn https_needs_a_trusted_certificate() {
 fn what_is_malformed_is_refused_at_build_and_never_shown() {
     let database = items::database();
     let url = "http://127.0.0.1/hunter2";
+    let function = || Webhook::function(SECRET, |_| Ok(Response::new("")));
     for (webhook, expected) in [
         (Webhook::url("127.0.0.1/hunter2", SECRET), "URL is malformed"),
         (Webhook::url("ftp://127.0.0.1/hunter2", SECRET), "URL is malformed"),
@@ -107,6 +89,8 @@ fn what_is_malformed_is_refused_at_build_and_never_shown() {
         (Webhook::url(url, SECRET).header("x-a", "hunter2\r\nx-b: 1"), "line break"),
         (Webhook::url(url, SECRET).header("Webhook-Id", "hunter2"), "set for each request"),
         (Webhook::url(url, SECRET).trust("hunter2"), "PEM"),
+        (function().timeout(std::time::Duration::from_secs(1)), "use `Subscription::timeout`"),
+        (function().trust("hunter2"), "`Webhook::trust` is for a URL"),
     ] {
         let debug = format!("{webhook:?}");
         let app = Protobase::builder(database.pool())

@@ -1,9 +1,11 @@
 //! Events as signed HTTP requests, by Standard Webhooks 1.0.
 
 mod client;
+mod proxy;
 mod resolver;
 mod response;
 mod signing;
+mod trust;
 
 use std::time::Duration;
 
@@ -22,6 +24,8 @@ use crate::jobs::Retry;
 type Transport = dyn Fn(Request<Vec<u8>>) -> Result<Response<Vec<u8>>, BoxError> + Send + Sync;
 type Render = dyn Fn(&AnyEvent) -> Result<Vec<u8>, BoxError> + Send + Sync;
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+
 enum Receiver {
     /// A URL can hold a token, so it is shown nowhere.
     Url(SecretString),
@@ -35,7 +39,7 @@ pub struct Webhook {
     secrets: Vec<SecretString>,
     headers: Vec<(String, SecretString)>,
     render: Box<Render>,
-    timeout: Duration,
+    timeout: Option<Duration>,
     authority: Option<Vec<u8>>,
 }
 
@@ -60,7 +64,7 @@ impl Webhook {
             secrets: vec![secret.into().into()],
             headers: Vec::new(),
             render: Box::new(|event| Ok(event.to_json().into())),
-            timeout: Duration::from_secs(15),
+            timeout: None,
             authority: None,
         }
     }
@@ -92,10 +96,10 @@ impl Webhook {
 
     /// How long a request to a URL may take, from when it is sent. The default is 15 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { timeout: Some(timeout), ..self }
     }
 
-    /// Trusts the certificates in this PEM text instead of the public authorities.
+    /// Trusts the certificates in this PEM text instead of the public and the system's authorities.
     pub fn trust(self, pem: impl Into<Vec<u8>>) -> Self {
         Self { authority: Some(pem.into()), ..self }
     }
@@ -104,10 +108,24 @@ impl Webhook {
         let signer = Signer::new(&self.secrets)?;
         let headers = checked_headers(&self.headers)?;
         let (uri, send): (Uri, Box<Transport>) = match self.receiver {
+            Receiver::Function(_) if self.timeout.is_some() => {
+                return Err(
+                    "`Webhook::timeout` is for a URL: for a function, use `Subscription::timeout`"
+                        .into(),
+                );
+            }
+            Receiver::Function(_) if self.authority.is_some() => {
+                return Err(
+                    "`Webhook::trust` is for a URL, and a function has no certificate: remove it"
+                        .into(),
+                );
+            }
             Receiver::Function(send) => (Uri::default(), send),
             Receiver::Url(url) => {
-                let client = Client::new(self.timeout, self.authority.as_deref())?;
-                (client::checked_url(&url)?, Box::new(move |request| client.send(request)))
+                let uri = client::checked_url(&url)?;
+                let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+                let client = Client::new(&uri, timeout, self.authority.as_deref())?;
+                (uri, Box::new(move |request| client.send(request)))
             }
         };
         let render = self.render;

@@ -6,6 +6,7 @@ use http::header::RETRY_AFTER;
 use http::{Response, StatusCode};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::fmt::strtime;
 
 use crate::runtime::{Disposition, Failure, Outcome};
 
@@ -33,9 +34,22 @@ pub fn judge(response: &Response<Vec<u8>>, now: Timestamp) -> Outcome {
 
 fn retry_after(response: &Response<Vec<u8>>, now: Timestamp) -> Option<Duration> {
     let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until =
-        || now.duration_until(DateTimeParser::new().parse_timestamp(value).ok()?).try_into().ok();
+    let until = || now.duration_until(http_date(value)?).try_into().ok();
     value.parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+/// A date in any of the three forms that RFC 9110 has a recipient accept.
+fn http_date(text: &str) -> Option<Timestamp> {
+    const OLDER_FORMS: [&str; 2] = ["%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"];
+    let in_form = |form: &str| {
+        let mut time = strtime::parse(form, text).ok()?;
+        time.set_offset(Some(jiff::tz::Offset::UTC));
+        time.to_timestamp().ok()
+    };
+    DateTimeParser::new()
+        .parse_timestamp(text)
+        .ok()
+        .or_else(|| OLDER_FORMS.into_iter().find_map(in_form))
 }
 
 #[cfg(test)]
@@ -54,6 +68,8 @@ mod tests {
         let two_minutes = Disposition::RetryAfter(Duration::from_secs(120));
         assert_eq!(disposition("120"), two_minutes);
         assert_eq!(disposition("Sat, 02 Jan 2027 12:02:00 GMT"), two_minutes);
+        assert_eq!(disposition("Saturday, 02-Jan-27 12:02:00 GMT"), two_minutes);
+        assert_eq!(disposition("Sat Jan  2 12:02:00 2027"), two_minutes);
         assert_eq!(disposition("Fri, 01 Jan 2027 12:00:00 GMT"), Disposition::Retry);
         assert_eq!(disposition("soon"), Disposition::Retry);
     }
