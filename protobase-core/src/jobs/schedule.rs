@@ -1,7 +1,7 @@
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 
 use crate::error::{Error, Result};
 
@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 pub struct Schedule {
     pub(super) name: String,
     when: When,
+    pub(super) may_overlap: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -28,15 +29,24 @@ pub(super) enum Rule {
 impl Schedule {
     /// At the times of a cron expression, such as `30 2 * * MON`, in a zone such as `Europe/Berlin`.
     /// A sixth field, in front, is for seconds.
+    ///
+    /// A tick is skipped while the job of an earlier one waits or runs.
     pub fn cron(name: impl Into<String>, expression: &str, time_zone: &str) -> Self {
         let when =
             When::Cron { expression: expression.trim().into(), time_zone: time_zone.trim().into() };
-        Self { name: name.into(), when }
+        Self { name: name.into(), when, may_overlap: false }
     }
 
     /// Once, at this time or as soon after it as a worker runs.
     pub fn once(name: impl Into<String>, time: Timestamp) -> Self {
-        Self { name: name.into(), when: When::Once(time) }
+        // No later tick would make up for a skipped one.
+        Self { name: name.into(), when: When::Once(time), may_overlap: true }
+    }
+
+    /// Enqueues a job at every tick, even while the job of an earlier one waits or runs.
+    #[must_use]
+    pub fn allow_overlap(self) -> Self {
+        Self { may_overlap: true, ..self }
     }
 
     /// What is stored to notice that the schedule was changed.
@@ -60,7 +70,9 @@ impl Schedule {
                 "{expression:?} is not a cron expression such as \"30 2 * * MON\": {error}"
             ))
         })?;
-        let zone = TimeZone::get(time_zone).map_err(|error| {
+        // The system's rules are kept up to date, but a small image has only some zones, or none.
+        let zone = TimeZone::get(time_zone).or_else(|_| TimeZoneDatabase::bundled().get(time_zone));
+        let zone = zone.map_err(|error| {
             invalid(format!("{time_zone:?} is not a time zone such as \"Europe/Berlin\": {error}"))
         })?;
         let rule = Rule::Cron(Box::new(cron), zone);

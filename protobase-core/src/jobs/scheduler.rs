@@ -17,6 +17,7 @@ pub struct Scheduled {
     /// A worker acts only while this is the stored rule, so two builds never both tick.
     pub text: String,
     rule: Rule,
+    may_overlap: bool,
     kind: &'static str,
     payload: String,
 }
@@ -27,6 +28,7 @@ impl Scheduled {
         Ok(Self {
             text: schedule.text(),
             rule: schedule.rule()?,
+            may_overlap: schedule.may_overlap,
             name: schedule.name,
             kind: J::KIND,
             payload,
@@ -43,7 +45,7 @@ impl Scheduled {
         store.run(|conn| query.execute(conn)).map(drop)
     }
 
-    /// Enqueues the job if a tick is due.
+    /// Enqueues the job if a tick is due, unless it would overlap the last one.
     pub fn tick(&self, store: &Store, clock: &Clock) -> Result<()> {
         let now = now(store, clock)?;
         let query = (store.sql(include_str!("tick.sql")))
@@ -52,8 +54,15 @@ impl Scheduled {
             .bind::<Text, _>(or_never(self.rule.next_after(now)))
             .bind::<Text, _>(now.to_string())
             .bind::<Text, _>(self.kind)
-            .bind::<Text, _>(&self.payload);
-        store.run(|conn| query.execute(conn)).map(drop)
+            .bind::<Text, _>(&self.payload)
+            .bind::<Bool, _>(self.may_overlap);
+        if store.run(|conn| query.rows::<Bool>().get_result(conn).optional())? == Some(true) {
+            tracing::warn!(
+                schedule = self.name,
+                "a tick was skipped: the last one's job is unfinished"
+            );
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use protobase::Timestamp;
+use protobase_tests::environment::Child;
 use protobase_tests::items;
+use protobase_tests::waiting::{Gate, eventually};
 
 use super::*;
 use crate::delivery::settle;
@@ -61,5 +63,100 @@ fn a_rule_comes_back_when_the_build_that_replaced_it_is_gone() {
     let (_new, old) = (start("0 3 * * *"), start("0 2 * * *"));
     assert_eq!(rule(), "0 2 * * * in UTC");
     old.shutdown();
-    protobase_tests::waiting::eventually("it is back", || rule() == "0 3 * * * in UTC");
+    eventually("it is back", || rule() == "0 3 * * * in UTC");
+}
+
+#[test]
+fn a_zone_that_the_system_lacks_is_built_in() {
+    let child = Child::of("jobs::schedules::a_zone_that_the_system_lacks_is_built_in", |input| {
+        let schedule = Schedule::cron("nightly", "30 2 * * *", "Asia/Tokyo");
+        let app = Protobase::connect(&input[0]).unwrap().schedule(schedule, Count { n: 1 });
+        app.build()
+            .and_then(|app| app.start())
+            .map_or_else(|error| error.to_string(), |_| "started".into())
+    });
+    // An empty folder would be passed over for the system's.
+    let (database, zones) = (items::database(), tempfile::tempdir().unwrap());
+    std::fs::write(zones.path().join("Nowhere"), "TZif").unwrap();
+    assert_eq!(
+        child.run(&[database.url()], &[("TZDIR", zones.path().to_str().unwrap())]),
+        "started"
+    );
+    assert!(database.value(NEXT).ends_with(" 02:30:00"));
+}
+
+fn yearly() -> Schedule {
+    Schedule::cron("yearly", "30 2 1 7 *", "UTC")
+}
+
+/// Makes a tick due, and waits until a worker has taken it.
+fn tick(database: &protobase::testing::TestDatabase) {
+    database.execute("update jobs.schedules set next_at = now() - interval '1 second'");
+    eventually("it ticks", || {
+        database.value("select next_at > now() from jobs.schedules") == "true"
+    });
+}
+
+/// The jobs that three more ticks leave while the first one's runs, and the runs after one more.
+fn behind_a_slow_run(schedule: Schedule) -> (String, usize) {
+    let (database, seen, gate) = (items::database(), Seen::default(), Gate::default());
+    let start = || {
+        let (seen, gate) = (seen.clone(), gate.clone());
+        let app = builder(&database).schedule(schedule.clone(), Count { n: 1 }).job(
+            move |job: Count, _| {
+                seen.push(job.n);
+                gate.pass();
+                Ok(())
+            },
+        );
+        app.build().unwrap().start().unwrap()
+    };
+    let workers = [start(), start()];
+    tick(&database);
+    seen.wait_for(1);
+    (0..3).for_each(|_| tick(&database));
+    let jobs = database.value("select count(*) from jobs.jobs");
+    gate.open();
+    settle(&workers[0]);
+    tick(&database);
+    settle(&workers[0]);
+    (jobs, seen.count())
+}
+
+#[test]
+fn ticks_are_skipped_while_the_last_ones_job_runs() {
+    assert_eq!(behind_a_slow_run(yearly()), ("1".into(), 2));
+}
+
+#[test]
+fn a_schedule_can_allow_its_jobs_to_overlap() {
+    assert_eq!(behind_a_slow_run(yearly().allow_overlap()), ("4".into(), 5));
+}
+
+#[test]
+fn a_retry_skips_ticks_and_a_dead_letter_does_not() {
+    let hour = Duration::from_secs(3600);
+    for (retry, states) in [(Retry::after([hour]), "waiting"), (Retry::never(), "dead dead dead")] {
+        let database = items::database();
+        let app = builder(&database).schedule(yearly(), Count { n: 1 });
+        let app =
+            app.job_with(protobase::JobOptions::new().retry(retry), |_: Count, _| Err("no".into()));
+        let worker = app.build().unwrap().start().unwrap();
+        for _ in 0..3 {
+            tick(&database);
+            settle(&worker);
+        }
+        assert_eq!(crate::delivery::job_states(&database).join(" "), states);
+    }
+}
+
+#[test]
+fn a_job_of_a_kind_that_the_schedule_no_longer_has_skips_nothing() {
+    let (database, seen) = (items::database(), Seen::default());
+    let app = builder(&database).schedule(yearly(), Count { n: 1 });
+    let worker = app.job(note(&seen)).build().unwrap().start().unwrap();
+    database.execute("update jobs.schedules set last_job = jobs.enqueue('unhandled')");
+    tick(&database);
+    settle(&worker);
+    assert_eq!(seen.all(), [1]);
 }
