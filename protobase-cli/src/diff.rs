@@ -45,10 +45,12 @@ pub fn record(fields: &Fields) -> String {
 }
 
 fn author(change: &RawChange) -> String {
+    // Any writer can claim an actor, so the role is shown beside it.
+    let role = format!("database role {}", change.database_role);
     let mut text = match &change.actor {
-        Some(actor) if actor.roles.is_empty() => format!("by {}", actor.id),
-        Some(actor) => format!("by {} ({})", actor.id, actor.roles.join(", ")),
-        None => format!("by database role {}", change.database_role),
+        Some(actor) if actor.roles.is_empty() => format!("by {}, {role}", actor.id),
+        Some(actor) => format!("by {} ({}), {role}", actor.id, actor.roles.join(", ")),
+        None => format!("by {role}"),
     };
     if let Some(tenant) = &change.tenant {
         let _ = write!(text, ", tenant {tenant}");

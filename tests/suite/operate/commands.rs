@@ -65,10 +65,13 @@ fn history_is_a_readable_diff_or_the_data_of_events() {
     worker.run_until_idle();
 
     let shown = text(&bank, "history accounts -7 -n 1");
+    let role = bank.value("select session_user::text");
     assert_eq!(
         shown.split_once("+00:00").unwrap().1,
-        "  update accounts -7  by ann (teller), tenant north  #2\n    \
-         balance  \"0\" → \"5\"\n    pin      changed (its value is not kept)\n"
+        format!(
+            "  update accounts -7  by ann (teller), database role {role}, tenant north  #2\n    \
+             balance  \"0\" → \"5\"\n    pin      changed (its value is not kept)\n"
+        )
     );
     let mut newest = json(&bank, "history accounts -7")[0].take();
     for added in ["database_role", "timestamp", "written_at"] {
