@@ -6,6 +6,7 @@ mod environment;
 mod interact;
 mod output;
 mod project;
+mod turn;
 mod when;
 
 use std::process::ExitCode;
@@ -31,8 +32,8 @@ fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == "protobase") {
         arguments.remove(1);
     }
-    let Arguments { command, environment } = Arguments::parse_from(arguments);
+    let Arguments { command, mut environment } = Arguments::parse_from(arguments);
     let failed = command.failure_code();
-    let outcome = environment::load_dotenv().and_then(|()| command.run(&environment));
+    let outcome = environment.load_dotenv().and_then(|()| command.run(&environment));
     outcome.unwrap_or_else(|error| output::failure(&error, failed))
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use diesel::PgConnection;
-use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
+use diesel::connection::{AnsiTransactionManager, TransactionManager};
 use protobase::__private::{Descriptor, Lock, Plan, inspect, plan};
 use serde::Serialize;
 
@@ -12,6 +12,7 @@ use crate::environment::Environment;
 use crate::interact::Consent;
 use crate::output;
 use crate::project::{Project, Selection, lockfile, migrations};
+use crate::turn::Turn;
 
 /// Bring the database up to date with the project's resources
 ///
@@ -52,16 +53,18 @@ struct Run<'a> {
 
 impl Migrate {
     pub fn run(self, environment: &Environment) -> Result<ExitCode> {
-        let project = Project::find(self.selection)?;
-        // Before the build, so that a wrong URL does not cost one.
-        let mut conn = (!self.offline).then(|| environment.connect()).transpose()?;
+        let project = Project::find(self.selection, environment)?;
+        let connect = || (!self.offline).then(|| environment.connect()).transpose();
+        // A wrong URL should not cost a build. The connection is not kept, since the server may
+        // close one that is idle through the build, the wait for a turn or a question.
+        drop(connect()?);
         if !self.check {
             // `embed_migrations!` does not compile without it.
             std::fs::create_dir_all(&project.migrations)
                 .with_context(|| format!("cannot create {}", project.migrations.display()))?;
         }
         let resources = project.resources()?;
-        let _turn = (!self.check).then(|| take_turn(environment)).transpose()?;
+        let _turn = (!self.check).then(|| Turn::take(environment)).transpose()?;
         let (lock, has_conflict) = lockfile::read(&project.root)?;
         let mut run = Run {
             project: &project,
@@ -74,7 +77,7 @@ impl Migrate {
         if !self.check {
             run.confirm_absences(&self.consent)?;
         }
-        match &mut conn {
+        match &mut connect()? {
             Some(conn) if self.no_apply => {
                 let plan = run.rehearse(conn)?;
                 run.write(plan)?;
@@ -101,18 +104,6 @@ impl Migrate {
         });
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Diesel takes no lock. This one ends with the returned connection's transaction, which unlike a
-/// session's lock also holds through PgBouncer.
-fn take_turn(environment: &Environment) -> Result<PgConnection> {
-    let mut conn = environment.connect()?;
-    conn.batch_execute(
-        "begin isolation level read committed;
-         set local idle_in_transaction_session_timeout = 0; set local statement_timeout = 0;
-         select pg_advisory_xact_lock(hashtextextended('protobase migrate', 0))",
-    )?;
-    Ok(conn)
 }
 
 impl Run<'_> {

@@ -32,7 +32,7 @@ struct Listed<'a> {
 
 impl Resources {
     pub fn run(self, environment: &Environment) -> Result<ExitCode> {
-        let project = Project::find(self.selection)?;
+        let project = Project::find(self.selection, environment)?;
         let conn = self.sql.then(|| environment.connect()).transpose()?;
         let all = project.resources()?;
         let is_named =

@@ -15,8 +15,26 @@ use serde::Deserialize;
 
 pub type Saved = Box<dyn Migration<Pg>>;
 
-/// The folder that diesel.toml names, or else `migrations`.
-pub fn folder(root: &Path, config_file: Option<PathBuf>) -> Result<PathBuf> {
+/// The folder that the nearest diesel.toml names, or else the nearest `migrations`. As Diesel's CLI
+/// does, it looks for both above the workspace too.
+pub fn folder(root: &Path, here: &Path, config_file: Option<PathBuf>) -> Result<PathBuf> {
+    let own = directly_in(root);
+    // A project with a folder of its own is not governed by the configuration of one around it.
+    let searched = root.ancestors().take(if own.is_some() { 1 } else { usize::MAX });
+    let nearest = searched.map(|folder| folder.join("diesel.toml")).find(|file| file.is_file());
+    let named = config_file.or(nearest).map(|file| named_in(&file)).transpose()?.flatten();
+    let found = named.or(own).or_else(|| here.ancestors().find_map(directly_in));
+    Ok(found.unwrap_or_else(|| root.join("migrations")))
+}
+
+/// A folder's `migrations`, unless that is a Rust module.
+pub fn directly_in(parent: &Path) -> Option<PathBuf> {
+    let folder = parent.join("migrations");
+    let is_module = folder.join("mod.rs").exists();
+    (folder.is_dir() && !is_module).then_some(folder)
+}
+
+fn named_in(config_file: &Path) -> Result<Option<PathBuf>> {
     #[derive(Deserialize)]
     struct Configuration {
         migrations_directory: Option<Directory>,
@@ -25,14 +43,10 @@ pub fn folder(root: &Path, config_file: Option<PathBuf>) -> Result<PathBuf> {
     struct Directory {
         dir: PathBuf,
     }
-    let nearest = Some(root.join("diesel.toml")).filter(|file| file.is_file());
-    let Some(file) = config_file.or(nearest) else { return Ok(root.join("migrations")) };
-    let read = || anyhow::Ok(toml::from_str::<Configuration>(&fs::read_to_string(&file)?)?);
-    let configuration = read().with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(match configuration.migrations_directory {
-        Some(Directory { dir }) => file.parent().unwrap_or(root).join(dir),
-        None => root.join("migrations"),
-    })
+    let read = || anyhow::Ok(toml::from_str::<Configuration>(&fs::read_to_string(config_file)?)?);
+    let configuration = read().with_context(|| format!("cannot read {}", config_file.display()))?;
+    let base = config_file.parent().unwrap_or(Path::new(""));
+    Ok(configuration.migrations_directory.map(|Directory { dir }| base.join(dir)))
 }
 
 /// Every migration in the folder, in the order in which Diesel runs them.

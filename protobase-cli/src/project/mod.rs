@@ -12,6 +12,8 @@ use cargo_metadata::{Metadata, MetadataCommand, Package};
 use protobase::__private::{Descriptor, Schemas};
 use serde::Deserialize;
 
+use crate::environment::Environment;
+
 /// Which project, and which of its code.
 #[derive(clap::Args)]
 pub struct Selection {
@@ -21,11 +23,12 @@ pub struct Selection {
     /// Features to build with, separated by commas
     #[arg(short = 'F', long, value_delimiter = ',')]
     features: Vec<String>,
-    /// The migrations folder [default: the one in diesel.toml, or the nearest `migrations`]
-    #[arg(long, env = "MIGRATION_DIRECTORY", value_name = "FOLDER")]
+    /// The migrations folder [default: MIGRATION_DIRECTORY, the one in diesel.toml, or the nearest
+    /// `migrations`]
+    #[arg(long, value_name = "FOLDER")]
     migration_dir: Option<PathBuf>,
-    /// Diesel's configuration [default: the nearest diesel.toml]
-    #[arg(long, env = "DIESEL_CONFIG_FILE", value_name = "FILE")]
+    /// Diesel's configuration [default: DIESEL_CONFIG_FILE, or the nearest diesel.toml]
+    #[arg(long, value_name = "FILE")]
     config_file: Option<PathBuf>,
 }
 
@@ -50,7 +53,7 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn find(selection: Selection) -> Result<Self> {
+    pub fn find(selection: Selection, environment: &Environment) -> Result<Self> {
         let metadata = MetadataCommand::new()
             .no_deps()
             .exec()
@@ -58,9 +61,12 @@ impl Project {
         let here = std::env::current_dir()?;
         let workspace = metadata.workspace_root.as_std_path();
         let root = root(&here, &metadata);
-        let migrations = match selection.migration_dir {
+        let migrations = match selection.migration_dir.or(environment.path("MIGRATION_DIRECTORY")) {
             Some(folder) => folder,
-            None => migrations::folder(&root, selection.config_file)?,
+            None => {
+                let config_file = selection.config_file.or(environment.path("DIESEL_CONFIG_FILE"));
+                migrations::folder(&root, &here, config_file)?
+            }
         };
 
         let members = metadata.workspace_packages();
@@ -102,9 +108,7 @@ impl Project {
 fn root(here: &Path, metadata: &Metadata) -> PathBuf {
     let workspace = metadata.workspace_root.as_std_path();
     let above = || here.ancestors().take_while(|folder| folder.starts_with(workspace));
-    let has_migrations = |folder: &&Path| {
-        folder.join("migrations").is_dir() && !folder.join("migrations/mod.rs").exists()
-    };
+    let has_migrations = |folder: &&Path| migrations::directly_in(folder).is_some();
     let marked = |folder: &&Path| {
         ["diesel.toml", lockfile::NAME].iter().any(|file| folder.join(file).is_file())
     };

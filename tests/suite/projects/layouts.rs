@@ -72,3 +72,37 @@ fn a_workspace_with_the_schema_in_another_crate() {
     project.write("models/src/lib.rs", &format!("use shop_tables::sales::items;\n{item}"));
     project.fails("migrate", "#[resource(table = ");
 }
+
+#[test]
+fn the_env_file_can_name_the_migrations_or_diesels_configuration() {
+    let project = Project::library("configured");
+    std::fs::create_dir(project.path("db")).unwrap();
+    std::fs::rename(project.path("migrations"), project.path("db/steps")).unwrap();
+    project.write("db/other.toml", "[migrations_directory]\ndir = 'steps'");
+    let url = project.read(".env");
+    for variable in ["MIGRATION_DIRECTORY=db/steps", "DIESEL_CONFIG_FILE=db/other.toml"] {
+        project.write(".env", &format!("{url}\n{variable}"));
+        for folder in ["", "src"] {
+            project.run_in(folder, "migrate").unwrap();
+        }
+        assert_eq!(project.migrations("db/steps").len(), 3, "{variable}");
+        assert!(!project.path("migrations").exists() && !project.path("src/db").exists());
+    }
+}
+
+#[test]
+fn the_migrations_can_be_above_the_workspace() {
+    let project = Project::library("nested");
+    std::fs::create_dir(project.path("server")).unwrap();
+    for file in ["Cargo.toml", "Cargo.lock", "src"] {
+        std::fs::rename(project.path(file), project.path(&format!("server/{file}"))).unwrap();
+    }
+    project.run_in("server", "migrate").unwrap();
+    assert_eq!(project.migrations("migrations").len(), 3);
+
+    std::fs::rename(project.path("migrations"), project.path("steps")).unwrap();
+    project.write("diesel.toml", "[migrations_directory]\ndir = 'steps'");
+    assert_eq!(project.run_in("server/src", "migrate").unwrap(), "Up to date.\n");
+    assert!(!project.path("server/migrations").exists() && !project.path("migrations").exists());
+    assert!(project.path("server/protobase.lock").exists());
+}

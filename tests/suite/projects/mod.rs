@@ -4,3 +4,4 @@ mod branches;
 mod layouts;
 mod migrate;
 mod project;
+mod waiting;

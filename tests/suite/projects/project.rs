@@ -79,18 +79,22 @@ impl Project {
         names.iter().map(|name| name.split_once('_').unwrap().1.to_owned()).collect()
     }
 
-    /// Its output, or on failure its output and its errors.
-    pub fn run_in(&self, folder: &str, arguments: &str) -> Result<String, String> {
-        let output = Command::new(protobase_tests::cli::binary())
+    pub fn command(&self, folder: &str, arguments: &str) -> Command {
+        let mut command = Command::new(protobase_tests::cli::binary());
+        command
             .arg("protobase")
             .args(arguments.split(' '))
             .current_dir(self.path(folder))
             .env_remove("DATABASE_URL")
             .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects"))
             .env("CARGO_PROFILE_DEV_DEBUG", "false")
-            .env("CARGO_NET_OFFLINE", "true")
-            .output()
-            .unwrap();
+            .env("CARGO_NET_OFFLINE", "true");
+        command
+    }
+
+    /// Its output, or on failure its output and its errors.
+    pub fn run_in(&self, folder: &str, arguments: &str) -> Result<String, String> {
+        let output = self.command(folder, arguments).output().unwrap();
         let [out, errors] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
         if output.status.success() { Ok(out) } else { Err(out + &errors) }
     }
