@@ -33,7 +33,9 @@ struct Listed<'a> {
 impl Resources {
     pub fn run(self, environment: &Environment) -> Result<ExitCode> {
         let project = Project::find(self.selection, environment)?;
-        let conn = self.sql.then(|| environment.connect()).transpose()?;
+        let connect = || self.sql.then(|| environment.connect()).transpose();
+        // A wrong URL should not cost a build, but the server may close a connection that idles.
+        drop(connect()?);
         let all = project.resources()?;
         let is_named =
             |r: &&Descriptor| self.name.as_ref().is_none_or(|n| [&r.name, &r.model].contains(&n));
@@ -42,7 +44,8 @@ impl Resources {
             bail!("no resource is named `{name}`: {}", remedy(name, all.iter().map(|r| &*r.name)));
         }
         let schemas = &project.schemas;
-        let database = conn.map(|mut conn| inspect(&mut conn, schemas, &chosen)).transpose()?;
+        let database =
+            connect()?.map(|mut conn| inspect(&mut conn, schemas, &chosen)).transpose()?;
         let mut listed = Vec::new();
         for resource in chosen {
             let database = database.as_ref().filter(|_| resource.needs_triggers());

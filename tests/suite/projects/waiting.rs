@@ -65,7 +65,9 @@ fn the_build_may_outlast_the_servers_patience_with_idle_sessions() {
     let server = TestServer::with_settings(&[("idle_session_timeout", "3s")]);
     let (project, database) = (Project::library("slow-build"), server.database());
     project.write(".env", &format!("DATABASE_URL='{}'", database.url()));
-    project
-        .write("build.rs", "fn main() { std::thread::sleep(std::time::Duration::from_secs(4)) }");
-    assert!(project.succeeds("migrate").ends_with("Up to date.\n"));
+    for (command, expected) in [("migrate", "Up to date."), ("resources --sql", "trigger")] {
+        let sleep = "std::thread::sleep(std::time::Duration::from_secs(4))";
+        project.write("build.rs", &format!("// For {command}\nfn main() {{ {sleep} }}"));
+        assert!(project.succeeds(command).contains(expected));
+    }
 }
