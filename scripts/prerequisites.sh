@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced by the other scripts: installs libpq and PostgreSQL's server when they are missing.
+# Sourced by the other scripts: installs libpq, PostgreSQL's server and PgBouncer when they are missing.
 
 fail() {
     echo "error: $*" >&2
@@ -56,4 +56,15 @@ elif ! { has_libpq && has_server; }; then
     # Homebrew keeps it off the PATH, where the build looks for pg_config.
     PATH=$(brew --prefix postgresql@18)/bin:$PATH
     export PATH
+fi
+
+# The crash test fails over behind it. Debian keeps it off most users' PATH.
+if ! has pgbouncer && [ ! -x /usr/sbin/pgbouncer ]; then
+    if has apt-get; then
+        apt_install pgbouncer
+    elif has brew; then
+        brew install pgbouncer
+    else
+        fail "install PgBouncer"
+    fi
 fi

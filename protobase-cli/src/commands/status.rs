@@ -13,10 +13,8 @@ use crate::output::{self, cell, count, plain, shortened};
 use crate::when;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit code: 0 when all is well; 1 for a warning, such as a dead letter or a \
-lagging subscription; 2 when it is critical: drift, no worker, a stuck outbox or no database."
-)]
+#[command(after_help = "Exit code: 0 when all is well; 1 for a warning, such as a dead letter, a \
+lagging subscription or a worker that is held up; 2 when it is critical: drift, no worker, stalled dispatch or no database.")]
 pub struct Arguments {
     /// Work that has waited longer than this is a problem
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = when::duration)]

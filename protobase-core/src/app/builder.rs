@@ -12,7 +12,7 @@ use crate::jobs::{Context, Handler, Job, JobOptions, Schedule, Scheduled, Servic
 use crate::resource::Resource;
 use crate::runtime::Clock;
 use crate::signal::Signal;
-use crate::store::{Pool, Store};
+use crate::store::{Source, Store};
 use crate::worker::{Plan, Settings};
 
 /// Longer than any use, and short enough to add to any clock.
@@ -21,7 +21,7 @@ const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// Describes an application. Mistakes are reported by [`build`](Self::build).
 #[must_use]
 pub struct Builder {
-    pool: Pool,
+    source: Source,
     resources: Vec<Registered>,
     subscriptions: Vec<Spec>,
     handlers: Vec<Arc<Handler>>,
@@ -31,9 +31,9 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(pool: Pool) -> Self {
+    pub(super) fn new(source: Source) -> Self {
         Self {
-            pool,
+            source,
             resources: Vec::new(),
             subscriptions: Vec::new(),
             handlers: Vec::new(),
@@ -134,7 +134,7 @@ impl Builder {
         unique("resources", captured.map(|it| &*it.name))?;
 
         let descriptors: Vec<_> = self.resources.iter().map(|it| it.descriptor).collect();
-        let store = Store::open(self.pool)?;
+        let store = Store::open(self.source)?;
         let keyless =
             crate::migrate::check(&mut *store.pool().get()?, store.schemas(), &descriptors)?;
         let committed = Signal::default();

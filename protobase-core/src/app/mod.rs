@@ -13,7 +13,7 @@ use diesel::pg::Pg;
 
 use crate::error::Result;
 use crate::jobs::NewJob;
-use crate::store::{Pool, Store, connect};
+use crate::store::{Pool, Source, Store};
 use crate::worker::{Plan, Worker};
 
 /// The size of the pool that [`Protobase::connect`] makes.
@@ -30,12 +30,12 @@ pub struct Protobase {
 impl Protobase {
     /// Starts describing an application on the app's own pool.
     pub fn builder(pool: Pool) -> Builder {
-        Builder::new(pool)
+        Builder::new(pool.into())
     }
 
     /// Starts describing an application on a new pool of up to 10 connections.
     pub fn connect(url: &str) -> Result<Builder> {
-        Ok(Builder::new(connect::pool(url, POOL_SIZE)?))
+        Ok(Builder::new(Source::connect(url, POOL_SIZE)?))
     }
 
     /// Starts a worker on threads of its own. A process that only writes needs none.

@@ -11,8 +11,8 @@ use super::progress::{CAREFUL_STEP, Progress};
 use super::subscriber::Target;
 use super::window::{Report, Task, Window};
 use crate::error::Result;
-use crate::jobs::{Claimer, Context, Finished};
-use crate::runtime::{Crew, Lease, Outcome, TICK, attempt};
+use crate::jobs::{Claim, Claimer, Context, Finished};
+use crate::runtime::{Crew, Lease, Outcome, TICK};
 
 /// A delivery that takes longer is stored as a running job, so that the cursor moves on.
 const SLOW: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ pub struct Concurrent<'a> {
     crew: Crew<Window>,
     claimer: Claimer<'a>,
     /// The jobs of each slow task, by ticket, with their records.
-    slow: HashMap<u64, Vec<(i64, u64)>>,
+    slow: HashMap<u64, Vec<(Claim, u64)>>,
     /// Outcomes that are not stored yet.
     finished: Vec<Finished>,
     /// The records of the successes among them, which may have no job left.
@@ -50,7 +50,7 @@ fn deliver(lane: &Lane, task: &Task) -> Outcome {
         return Ok(());
     };
     let _span = lane.span(first, attempts).entered();
-    attempt(|| call(&events, &Context::new(services, runtime, attempts)))
+    runtime.attempt(|| call(&events, &Context::new(services, runtime, attempts)))
 }
 
 impl<'a> Concurrent<'a> {
@@ -101,6 +101,7 @@ impl<'a> Concurrent<'a> {
             if !progress.paused {
                 self.claim_retries(progress)?;
             }
+            self.lane.note_round(progress);
             if progress.paused || !self.refill(progress)? {
                 self.lane.inbox.signal.wait(TICK);
             }
@@ -183,7 +184,7 @@ impl<'a> Concurrent<'a> {
     fn give_back_retries(&mut self) -> Result<()> {
         let unstarted = self.crew.with(|window, _| std::mem::take(&mut window.retries));
         self.claimer.give_back(unstarted.iter().filter_map(|task| match task {
-            Task::Retry(job, _) => Some(job.id),
+            Task::Retry(job, _) => Some(job.claim.id),
             Task::Fresh { .. } => None,
         }))
     }
@@ -213,9 +214,14 @@ impl<'a> Concurrent<'a> {
         self.succeeded.append(&mut report.succeeded);
         let grouped = self.lane.subscriber.ordered;
         for (ticket, outcome) in report.finished_slow {
-            for (id, record) in self.slow.remove(&ticket).into_iter().flatten() {
+            for (claim, record) in self.slow.remove(&ticket).into_iter().flatten() {
                 self.succeeded.extend((grouped && outcome.is_ok()).then_some(record));
-                self.finished.push(Finished { id, attempts: 1, grouped, outcome: outcome.clone() });
+                self.finished.push(Finished {
+                    claim,
+                    attempts: 1,
+                    grouped,
+                    outcome: outcome.clone(),
+                });
             }
         }
         if !report.deferred.is_empty()
@@ -225,8 +231,8 @@ impl<'a> Concurrent<'a> {
             let ids = progress.acknowledge(done, &report.deferred)?;
             for (deferred, id) in report.deferred.iter().zip(ids) {
                 if let Why::Slow { ticket, .. } = deferred.why {
-                    self.claimer.adopt(id);
-                    self.slow.entry(ticket).or_default().push((id, deferred.delivery.record()));
+                    let claim = self.claimer.adopt(id);
+                    self.slow.entry(ticket).or_default().push((claim, deferred.delivery.record()));
                 }
             }
         }

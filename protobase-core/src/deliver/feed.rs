@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use crate::error::{Error, Result};
 use crate::event::{Decoder, Registered, Stored};
 use crate::log::{Entry, Segment};
+use crate::runtime::Turn;
 use crate::signal::Signal;
 use crate::store::catalog::Catalog;
 use crate::store::{Epoch, Store};
@@ -16,12 +17,18 @@ use crate::store::{Epoch, Store};
 /// Of text. Parsed, it takes about four times as much.
 const CACHE_BYTES: usize = 8 * 1024 * 1024;
 
+#[derive(Clone)]
 pub struct Feed {
     store: Store,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
     resources: Arc<[Registered]>,
     readers: Vec<Signal>,
     head: AtomicI64,
     edition: Mutex<Arc<Edition>>,
+    loading: Turn,
 }
 
 /// All that is held in memory under one epoch. It is dropped whole when the epoch ends.
@@ -30,8 +37,8 @@ pub struct Edition {
     pub epoch: Epoch,
     decoders: HashMap<String, Arc<Decoder>>,
     cache: Mutex<Cache>,
-    /// Held while reading, so that subscriptions in step ask the database once.
-    reading: Mutex<()>,
+    /// So that subscriptions in step ask the database once.
+    reading: Turn,
 }
 
 #[derive(Default)]
@@ -49,18 +56,24 @@ pub struct Page {
 impl Feed {
     /// `readers` are raised when the log grows.
     pub fn new(store: Store, resources: Arc<[Registered]>, readers: Vec<Signal>) -> Self {
-        Self { store, resources, readers, head: AtomicI64::new(0), edition: Mutex::default() }
+        let (head, edition, loading) = Default::default();
+        Self { store, shared: Arc::new(Shared { resources, readers, head, edition, loading }) }
+    }
+
+    /// The same feed, read through another store.
+    pub fn through(&self, store: Store) -> Self {
+        Self { store, shared: self.shared.clone() }
     }
 
     pub fn head(&self) -> i64 {
-        self.head.load(SeqCst)
+        self.shared.head.load(SeqCst)
     }
 
     /// Returns whether that is news.
     pub fn saw_head(&self, head: i64) -> bool {
-        let news = self.head.fetch_max(head, SeqCst) < head;
+        let news = self.shared.head.fetch_max(head, SeqCst) < head;
         if news {
-            self.readers.iter().for_each(Signal::raise);
+            self.shared.readers.iter().for_each(Signal::raise);
         }
         news
     }
@@ -68,7 +81,7 @@ impl Feed {
     /// Takes segments straight from this worker's dispatcher.
     pub fn publish(&self, segments: Vec<Segment>, epoch: Epoch) {
         let Some(head) = segments.last().map(|segment| segment.last) else { return };
-        if let Some(edition) = self.edition.try_lock().filter(|edition| edition.epoch == epoch) {
+        if let Some(edition) = self.loaded(epoch) {
             edition.keep(segments);
         }
         self.saw_head(head);
@@ -76,13 +89,19 @@ impl Feed {
 
     /// The edition of this epoch, or of a later one.
     pub fn edition(&self, epoch: Epoch) -> Result<Arc<Edition>> {
-        let mut edition = self.edition.lock();
-        if edition.epoch != epoch {
+        let load = || {
             let catalog = Catalog::load(&self.store)?;
-            let decoders = Decoder::by_name(&self.resources, &catalog);
-            *edition = Arc::new(Edition { epoch: catalog.epoch, decoders, ..Edition::default() });
-        }
-        Ok(edition.clone())
+            let decoders = Decoder::by_name(&self.shared.resources, &catalog);
+            let edition =
+                Arc::new(Edition { epoch: catalog.epoch, decoders, ..Edition::default() });
+            *self.shared.edition.lock() = edition.clone();
+            Ok(edition)
+        };
+        self.shared.loading.run(|| self.loaded(epoch).map_or_else(load, Ok))
+    }
+
+    fn loaded(&self, epoch: Epoch) -> Option<Arc<Edition>> {
+        Some(self.shared.edition.lock().clone()).filter(|edition| edition.epoch == epoch)
     }
 
     /// The page that holds what comes after `position`.
@@ -93,11 +112,10 @@ impl Feed {
         if let Some(page) = edition.cached(position) {
             return Ok(Some(page));
         }
-        let _reading = edition.reading.lock();
-        if let Some(page) = edition.cached(position) {
-            return Ok(Some(page));
-        }
-        Ok(edition.keep(Segment::read_after(&self.store, position)?))
+        edition.reading.run(|| match edition.cached(position) {
+            Some(page) => Ok(Some(page)),
+            None => Ok(edition.keep(Segment::read_after(&self.store, position)?)),
+        })
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Lane {
     pub subscriber: Arc<Subscriber>,
     pub runtime: Arc<Runtime>,
     pub services: Services,
-    pub feed: Arc<Feed>,
+    pub feed: Feed,
     pub inbox: Arc<Inbox>,
 }
 
@@ -32,6 +32,17 @@ pub(super) enum End {
 }
 
 impl Lane {
+    /// What its problems are reported under.
+    pub fn part(&self) -> String {
+        self.subscriber.purpose().to_string()
+    }
+
+    /// The same lane, for the thread that has this runtime.
+    pub fn on_thread(&self, runtime: &Arc<Runtime>) -> Self {
+        let feed = self.feed.through(runtime.store.clone());
+        Self { runtime: runtime.clone(), feed, ..self.clone() }
+    }
+
     /// Works until the worker stops.
     pub fn run(&self) {
         self.runtime.whenever_leased(self.subscriber.purpose(), &self.inbox, |lease| {
@@ -48,8 +59,8 @@ impl Lane {
                     let mut concurrent = Concurrent::new(self, lease, claimer, *batch);
                     self.hold(lease, |progress| concurrent.session(progress));
                 }
-                Target::InTransaction(call) => {
-                    let mut serial = Serial::new(self, lease, claimer, call);
+                Target::InTransaction(_) => {
+                    let mut serial = Serial::new(self, lease, claimer);
                     self.hold(lease, |progress| serial.session(progress));
                 }
             }
@@ -64,7 +75,7 @@ impl Lane {
             match ended {
                 Ok(End::Restart) => {}
                 Ok(End::HandOver | End::Stop) => return,
-                Err(error) => self.runtime.setback(&self.subscriber.purpose().to_string(), &error),
+                Err(error) => self.runtime.setback(&self.part(), &error),
             }
         }
     }
@@ -75,8 +86,15 @@ impl Lane {
         })?;
         *after_crash = false;
         reap(&self.runtime)?;
-        self.runtime.recovered(&self.subscriber.purpose().to_string());
         Ok(progress)
+    }
+
+    /// Call after each round of a session that had no error. That alone is no progress: the error
+    /// that ended the last session may come only with the first acknowledgement.
+    pub(super) fn note_round(&self, progress: &Progress<'_>) {
+        if progress.is_getting_on() {
+            self.runtime.recovered(&self.part());
+        }
     }
 
     /// Whether the session should end, and why.

@@ -15,6 +15,7 @@ mod selection;
 mod serial;
 mod subscriber;
 mod subscription;
+mod transaction;
 #[cfg(feature = "webhooks")]
 mod webhook;
 mod window;

@@ -73,6 +73,14 @@ impl<'a> Progress<'a> {
             || self.lane.runtime.has_ended(self.edition.epoch, self.began_at)
     }
 
+    /// Whether it has stored anything, has nothing to store, or has long gone without an error.
+    pub fn is_getting_on(&self) -> bool {
+        self.acknowledged_at.is_some()
+            || self.paused
+            || self.cursor >= self.lane.feed.head()
+            || self.began_at.elapsed() > self.lane.runtime.watchdog.patience * 2
+    }
+
     pub fn is_behind(&self) -> bool {
         self.position < self.lane.feed.head()
     }

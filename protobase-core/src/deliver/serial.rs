@@ -3,24 +3,21 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::Instant;
 
-use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Text};
-
 use super::breaker::Breaker;
 use super::deferred::{Deferred, Why};
 use super::delivery::Delivery;
 use super::lane::{End, Lane};
 use super::progress::{CAREFUL_STEP, Progress};
-use super::subscriber::CallInTransaction;
-use crate::error::{BoxError, Result};
-use crate::jobs::{Claimed, Claimer, Context};
-use crate::runtime::{Lease, Outcome, TICK, attempt};
+use super::transaction::{Ended, Transactions};
+use crate::error::Result;
+use crate::jobs::{Claimed, Claimer};
+use crate::runtime::{Lease, TICK};
 
 pub struct Serial<'a> {
     lane: &'a Lane,
     lease: &'a Lease,
     claimer: Claimer<'a>,
-    call: &'a CallInTransaction,
+    transactions: Transactions<'a>,
     /// Records that may have a job.
     held: HashSet<u64>,
     breaker: Breaker,
@@ -28,18 +25,13 @@ pub struct Serial<'a> {
 }
 
 impl<'a> Serial<'a> {
-    pub fn new(
-        lane: &'a Lane,
-        lease: &'a Lease,
-        claimer: Claimer<'a>,
-        call: &'a CallInTransaction,
-    ) -> Self {
-        let (held, breaker) = Default::default();
-        Self { lane, lease, claimer, call, held, breaker, next_call: Instant::now() }
+    pub fn new(lane: &'a Lane, lease: &'a Lease, claimer: Claimer<'a>) -> Self {
+        let ((held, breaker), transactions) = (Default::default(), Transactions::new(lane, lease));
+        Self { lane, lease, claimer, transactions, held, breaker, next_call: Instant::now() }
     }
 
     pub fn session(&mut self, mut progress: Progress<'_>) -> Result<End> {
-        self.end_stale_transaction()?;
+        self.transactions.end_stale()?;
         self.claimer.give_back_all()?;
         progress.isolate_culprit()?;
         self.held = progress.held(None)?;
@@ -47,6 +39,11 @@ impl<'a> Serial<'a> {
         loop {
             if let Some(end) = self.lane.end(&progress, self.lease) {
                 return Ok(end);
+            }
+            if let Some(obstacle) = self.transactions.obstacle() {
+                self.lane.runtime.report(&self.lane.part(), obstacle);
+                self.lane.inbox.signal.wait(TICK);
+                continue;
             }
             let mut worked = false;
             if self.may_call(&progress) {
@@ -66,6 +63,7 @@ impl<'a> Serial<'a> {
                 self.deliver_next(&mut progress, &mut queue)?;
                 worked = true;
             }
+            self.lane.note_round(&progress);
             if !worked {
                 let paced = self.next_call.checked_duration_since(Instant::now());
                 self.lane.inbox.signal.wait(paced.map_or(TICK, |wait| wait.min(TICK)));
@@ -74,7 +72,8 @@ impl<'a> Serial<'a> {
     }
 
     fn may_call(&self, progress: &Progress<'_>) -> bool {
-        !progress.paused && self.lease.is_valid() && self.next_call <= Instant::now()
+        let is_due = self.next_call <= Instant::now();
+        is_due && !progress.paused && self.lease.is_valid() && !self.lane.runtime.is_stopping()
     }
 
     /// The cursor counts changes, so the events of one commit together.
@@ -93,19 +92,19 @@ impl<'a> Serial<'a> {
         if self.held.contains(&record) {
             return progress.acknowledge(done, &deferred).map(drop);
         }
-        let mut reached = 0;
-        let outcome = self.transaction(|conn| {
-            for (place, Deferred { delivery, .. }) in deferred.iter().enumerate() {
-                reached = place;
-                self.call(conn, delivery, 1)?;
-            }
+        let deliveries = deferred.iter().map(|it| it.delivery.clone()).collect();
+        let ended = self.transactions.run(deliveries, 1, |conn| {
             progress.acknowledge_on(conn, done, &[])?;
             Ok(())
         })?;
-        self.called(&outcome, deferred.len());
-        let Err(failure) = outcome else {
-            progress.acknowledged(done);
-            return Ok(());
+        self.called(&ended, deferred.len());
+        let (failure, reached) = match ended {
+            Ended::Committed => {
+                progress.acknowledged(done);
+                return Ok(());
+            }
+            Ended::Failed(failure, reached) => (failure, reached),
+            Ended::Interrupted => return Ok(()),
         };
         self.breaker.failed(&failure, &deferred[reached].delivery, Instant::now());
         self.held.extend(self.lane.subscriber.ordered.then_some(record));
@@ -117,17 +116,22 @@ impl<'a> Serial<'a> {
 
     fn retry(&mut self, progress: &mut Progress<'_>, job: &Claimed) -> Result<()> {
         let delivery = Delivery::from_payload(&job.payload, &progress.edition);
-        let outcome = self.transaction(|conn| {
-            self.call(conn, delivery.as_ref().map_err(Clone::clone)?, job.attempts)?;
-            match self.claimer.settle_on(conn, &[job.finished(Ok(()))])? {
-                0 => Err("another worker has the job".into()),
-                _ => Ok(()),
+        let settle = |conn: &mut _| match self.claimer.settle_on(conn, &[job.finished(Ok(()))])? {
+            0 => Err("another worker has the job".into()),
+            _ => Ok(()),
+        };
+        let ended = match &delivery {
+            Ok(delivery) => self.transactions.run(vec![delivery.clone()], job.attempts, settle)?,
+            Err(failure) => Ended::Failed(failure.clone(), 0),
+        };
+        self.called(&ended, 1);
+        match ended {
+            Ended::Committed => {}
+            Ended::Failed(failure, _) => {
+                self.claimer.settle(&mut vec![job.finished(Err(failure.clone()))])?;
+                return progress.note(&failure, progress.edition.epoch);
             }
-        })?;
-        self.called(&outcome, 1);
-        if let Err(failure) = outcome {
-            self.claimer.settle(&mut vec![job.finished(Err(failure.clone()))])?;
-            return progress.note(&failure, progress.edition.epoch);
+            Ended::Interrupted => return Ok(()),
         }
         self.claimer.settled(&[job.finished(Ok(()))]);
         if let Ok(record) = delivery.map(|delivery| delivery.record())
@@ -139,56 +143,16 @@ impl<'a> Serial<'a> {
         Ok(())
     }
 
-    fn call(
-        &self,
-        conn: &mut PgConnection,
-        delivery: &Delivery,
-        attempts: i32,
-    ) -> Result<(), BoxError> {
-        let Lane { subscriber, services, runtime, .. } = self.lane;
-        let mut events = Vec::new();
-        delivery.resolve(&subscriber.selection, &mut events)?;
-        events.iter().try_for_each(|event| {
-            let _span = self.lane.span(event, attempts).entered();
-            (self.call)(event, conn, &Context::new(services, runtime, attempts))
-        })
-    }
-
-    fn called(&mut self, outcome: &Outcome, events: usize) {
+    fn called(&mut self, ended: &Ended, events: usize) {
         let events = u32::try_from(events).unwrap_or(u32::MAX);
         self.next_call = Instant::now() + self.lane.subscriber.spacing * events;
-        if outcome.is_ok() {
-            self.breaker.succeeded();
+        match ended {
+            Ended::Committed => {
+                self.breaker.succeeded();
+                self.lane.count(events.into(), 0);
+            }
+            Ended::Failed(..) => self.lane.count(0, 1),
+            Ended::Interrupted => {}
         }
-        self.lane.count(if outcome.is_ok() { events.into() } else { 0 }, outcome.is_err().into());
-    }
-
-    /// Whatever goes wrong once there is a connection counts against the event: its handler may
-    /// have broken a deferred constraint, or run into a timeout that ends the session.
-    fn transaction(
-        &self,
-        work: impl FnOnce(&mut PgConnection) -> Result<(), BoxError>,
-    ) -> Result<Outcome> {
-        let store = &self.lane.runtime.store;
-        let tag = (store
-            .sql("select set_config('application_name', 'protobase ' || md5($1), true)"))
-        .bind::<Text, _>(self.lane.subscriber.purpose().to_string());
-        let mut conn = store.connection()?;
-        // After a panic the transaction is still open, so the pool closes the connection.
-        Ok(attempt(move || {
-            conn.build_transaction().read_committed().run(|conn| {
-                tag.execute(conn)?;
-                work(conn)
-            })
-        }))
-    }
-
-    /// A frozen holder's transaction can never commit, but its locks would stop this one's handler.
-    fn end_stale_transaction(&self) -> Result<()> {
-        let store = &self.lane.runtime.store;
-        let query = (store.sql(include_str!("end_stale_transaction.sql")))
-            .bind::<Text, _>(self.lane.subscriber.purpose().to_string())
-            .bind::<BigInt, _>(self.lease.token);
-        store.run(|conn| query.execute(conn)).map(drop)
     }
 }

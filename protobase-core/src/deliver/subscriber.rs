@@ -76,8 +76,18 @@ impl Subscriber {
                 .filter(|spacing| *spacing <= Duration::from_secs(24 * 3600))
                 .ok_or_else(|| invalid("a rate limit must allow at least one call a day"))?,
         };
-        let options =
-            JobOptions { retry: spec.retry.unwrap_or(spec.options.retry), ..spec.options };
+        if matches!(target, Target::InTransaction(_)) && spec.concurrency.is_some_and(|it| it != 1)
+        {
+            return Err(invalid(
+                "`run_in_transaction` takes one event at a time, so `concurrency` cannot apply: \
+                 remove it, or use `run`",
+            ));
+        }
+        let options = JobOptions {
+            concurrency: spec.concurrency.unwrap_or(spec.options.concurrency),
+            retry: spec.retry.unwrap_or(spec.options.retry),
+            ..spec.options
+        };
         options.check(&owner)?;
         let (patterns, renamed_from) = (super::pattern::join(&spec.patterns), spec.renamed_from);
         Ok(Self {

@@ -35,7 +35,7 @@ use crate::resource::{Change, EventType, Filter, Resource};
 #[must_use]
 pub struct Subscription<E> {
     pub(super) spec: Spec,
-    view: fn(&AnyEvent) -> Option<E>,
+    pub(super) view: fn(&AnyEvent) -> Option<E>,
 }
 
 /// A subscription as described, with its event type erased.
@@ -49,6 +49,7 @@ pub struct Spec {
     pub(super) tenant: Option<String>,
     pub(super) targets: Vec<Result<Target, String>>,
     pub(super) options: JobOptions,
+    pub(super) concurrency: Option<usize>,
     pub(super) retry: Option<Retry>,
     pub(super) rate: Option<(u32, Duration)>,
     pub(super) unordered: bool,
@@ -152,8 +153,9 @@ impl<E: 'static> Subscription<E> {
     }
 
     /// How many deliveries run at once, across all workers, from 1 to 1024. The default is 8.
+    /// [`run_in_transaction`](Self::run_in_transaction) is serial, and takes no other value than 1.
     pub fn concurrency(mut self, concurrency: usize) -> Self {
-        self.spec.options.concurrency = concurrency;
+        self.spec.concurrency = Some(concurrency);
         self
     }
 
@@ -170,7 +172,8 @@ impl<E: 'static> Subscription<E> {
     }
 
     /// When a handler that still runs counts as failed. Its thread is replaced, not stopped. The
-    /// default is 15 minutes. It does not apply to [`run_in_transaction`](Self::run_in_transaction).
+    /// default is 15 minutes. The transaction of [`run_in_transaction`](Self::run_in_transaction)
+    /// is ended.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.options.timeout = timeout;
         self
@@ -188,7 +191,7 @@ impl<E: 'static> Subscription<E> {
         self
     }
 
-    fn target(mut self, target: Target) -> Self {
+    pub(super) fn target(mut self, target: Target) -> Self {
         self.spec.targets.push(Ok(target));
         self
     }
@@ -199,7 +202,7 @@ impl<E: 'static> Subscription<E> {
 }
 
 /// A stored retry can be of another resource, if the subscription was changed to this one since.
-fn seen<E>(view: fn(&AnyEvent) -> Option<E>, event: &AnyEvent) -> Result<E, BoxError> {
+pub(super) fn seen<E>(view: fn(&AnyEvent) -> Option<E>, event: &AnyEvent) -> Result<E, BoxError> {
     view(event).ok_or_else(|| format!("the handler does not take `{}`", event.name()).into())
 }
 

@@ -1,6 +1,6 @@
 //! Taking jobs of one kind from the table, and writing back how they ended.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use diesel::data_types::PgTimestamp;
@@ -12,14 +12,21 @@ use super::Retry;
 use super::bookmark::{Bookmark, Place};
 use crate::error::Result;
 use crate::runtime::{Inbox, Outcome, Runtime};
-use crate::store::WithRows;
+use crate::store::{Store, WithRows};
 
 /// How long a job that may have crashed a worker keeps other such jobs from starting.
 const SUSPECT_ALONE: Duration = Duration::from_secs(1);
 
+/// Which job a worker has. After a failover, the id of a job that was lost is given out again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Queryable)]
+pub struct Claim {
+    pub id: i64,
+    incarnation: i64,
+}
+
 #[derive(Debug, Queryable)]
 pub struct Claimed {
-    pub id: i64,
+    pub claim: Claim,
     /// This one included.
     pub attempts: i32,
     suspect: bool,
@@ -29,9 +36,9 @@ pub struct Claimed {
     run_at: PgTimestamp,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Finished {
-    pub id: i64,
+    pub claim: Claim,
     pub attempts: i32,
     pub grouped: bool,
     pub outcome: Outcome,
@@ -39,11 +46,11 @@ pub struct Finished {
 
 impl Claimed {
     fn place(&self) -> Place {
-        Place { priority: self.priority, run_at: self.run_at, id: self.id }
+        Place { priority: self.priority, run_at: self.run_at, id: self.claim.id }
     }
 
     pub fn finished(&self, outcome: Outcome) -> Finished {
-        Finished { id: self.id, attempts: self.attempts, grouped: self.grouped, outcome }
+        Finished { claim: self.claim, attempts: self.attempts, grouped: self.grouped, outcome }
     }
 }
 
@@ -53,8 +60,11 @@ pub struct Claimer<'a> {
     lease: i64,
     kind: String,
     retry: &'a Retry,
-    /// Claimed and not yet settled.
-    outstanding: HashSet<i64>,
+    /// Claimed and not yet settled, by id.
+    outstanding: HashMap<i64, Claim>,
+    /// The incarnation of the server in which all of those were last known to be ours. Nothing is
+    /// claimed in another before [`Claimer::give_back`] has looked again, so call that first.
+    incarnation: i64,
     suspect: Option<(i64, Instant)>,
     /// Whether a claim is worth a statement.
     maybe_due: bool,
@@ -75,7 +85,8 @@ impl<'a> Claimer<'a> {
             lease,
             kind,
             retry,
-            outstanding: HashSet::new(),
+            outstanding: HashMap::new(),
+            incarnation: 0,
             suspect: None,
             maybe_due: true,
             bookmark: Bookmark::default(),
@@ -87,8 +98,15 @@ impl<'a> Claimer<'a> {
     }
 
     /// Takes on a job that was stored as running.
-    pub fn adopt(&mut self, id: i64) {
-        self.outstanding.insert(id);
+    pub fn adopt(&mut self, id: i64) -> Claim {
+        let claim = Claim { id, incarnation: self.incarnation };
+        self.inherit([claim]);
+        claim
+    }
+
+    /// Takes on the jobs that another claimer has claimed under the same lease.
+    pub fn inherit(&mut self, claims: impl IntoIterator<Item = Claim>) {
+        self.outstanding.extend(claims.into_iter().map(|claim| (claim.id, claim)));
     }
 
     /// Claims up to `wanted` jobs, of which the first `idle` start at once.
@@ -107,9 +125,9 @@ impl<'a> Claimer<'a> {
         if claimed.is_empty() && after.is_some() {
             return self.claim(wanted, idle);
         }
-        self.outstanding.extend(claimed.iter().map(|job| job.id));
+        self.inherit(claimed.iter().map(|job| job.claim));
         if let Some(suspect) = claimed.iter().find(|job| job.suspect) {
-            self.suspect = Some((suspect.id, Instant::now()));
+            self.suspect = Some((suspect.claim.id, Instant::now()));
         }
         Ok(claimed)
     }
@@ -122,7 +140,7 @@ impl<'a> Claimer<'a> {
     ) -> Result<Vec<Claimed>> {
         let count = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
         let suspect_runs = (self.suspect).is_some_and(|(id, since)| {
-            self.outstanding.contains(&id) && since.elapsed() < SUSPECT_ALONE
+            self.outstanding.contains_key(&id) && since.elapsed() < SUSPECT_ALONE
         });
         let query = (self.runtime.store)
             .sql(include_str!("claim.sql"))
@@ -136,12 +154,14 @@ impl<'a> Claimer<'a> {
             .bind::<Nullable<Integer>, _>(after.map(|place| place.priority))
             .bind::<Nullable<Timestamptz>, _>(after.map(|place| place.run_at))
             .bind::<Nullable<BigInt>, _>(after.map(|place| place.id))
-            .rows::<(BigInt, Integer, Bool, Bool, Text, Integer, Timestamptz)>();
+            .bind::<BigInt, _>(self.incarnation)
+            .rows::<((BigInt, BigInt), Integer, Bool, Bool, Text, Integer, Timestamptz)>();
         self.runtime.store.run(|conn| query.load(conn))
     }
 
     /// Stores the outcomes and empties the list. After an error, call it again with the same list.
     pub fn settle(&mut self, finished: &mut Vec<Finished>) -> Result<()> {
+        finished.retain(|job| self.outstanding.get(&job.claim.id) == Some(&job.claim));
         if finished.is_empty() {
             return Ok(());
         }
@@ -165,13 +185,13 @@ impl<'a> Claimer<'a> {
         flush: bool,
     ) -> QueryResult<i64> {
         let done: Vec<i64> =
-            finished.iter().filter(|job| job.outcome.is_ok()).map(|job| job.id).collect();
+            finished.iter().filter(|job| job.outcome.is_ok()).map(|job| job.claim.id).collect();
         let failed = finished.iter().filter_map(|job| {
             let failure = job.outcome.as_ref().err()?;
             let verdict = self.retry.verdict(job.attempts, failure);
             verdict.log(&self.kind, failure);
             let delay = verdict.delay.map(|delay| delay.as_secs_f64());
-            Some(json!({"id": job.id, "attempts": verdict.attempts, "error": failure.message, "delay": delay}))
+            Some(json!({"id": job.claim.id, "attempts": verdict.attempts, "error": failure.message, "delay": delay}))
         });
         (self
             .runtime
@@ -189,8 +209,8 @@ impl<'a> Claimer<'a> {
     /// Notes that [`Claimer::settle_on`] has committed.
     pub fn settled(&mut self, finished: &[Finished]) {
         for job in finished {
-            self.outstanding.remove(&job.id);
-            self.maybe_due |= job.grouped || self.suspect.is_some_and(|(id, _)| id == job.id);
+            self.outstanding.remove(&job.claim.id);
+            self.maybe_due |= job.grouped || self.suspect.is_some_and(|(id, _)| id == job.claim.id);
         }
     }
 
@@ -205,12 +225,32 @@ impl<'a> Claimer<'a> {
         for id in unstarted {
             self.outstanding.remove(&id);
         }
-        let query = (self.runtime.store.sql(include_str!("give_back.sql")))
-            .bind::<BigInt, _>(self.lease)
-            .bind::<Text, _>(&self.kind)
-            .bind::<Array<BigInt>, _>(Vec::from_iter(self.outstanding.iter().copied()));
-        self.runtime.store.run(|conn| query.execute(conn)).map(drop)
+        let (store, kept) = (&self.runtime.store, Vec::from_iter(self.outstanding.keys().copied()));
+        let (incarnation, ours) =
+            store.run(|conn| give_back_all_but(store, conn, self.lease, &self.kind, &kept))?;
+        if std::mem::replace(&mut self.incarnation, incarnation) != incarnation {
+            let ours = HashSet::<i64>::from_iter(ours);
+            self.outstanding.retain(|id, _| ours.contains(id));
+            self.maybe_due = true;
+        }
+        Ok(())
     }
+}
+
+/// Returns the server's incarnation, and which of the `kept` jobs the lease really has.
+pub(super) fn give_back_all_but(
+    store: &Store,
+    conn: &mut PgConnection,
+    lease: i64,
+    kind: &str,
+    kept: &[i64],
+) -> QueryResult<(i64, Vec<i64>)> {
+    (store.sql(include_str!("give_back.sql")))
+        .bind::<BigInt, _>(lease)
+        .bind::<Text, _>(kind)
+        .bind::<Array<BigInt>, _>(kept)
+        .rows::<(BigInt, Array<BigInt>)>()
+        .get_result(conn)
 }
 
 /// Takes back the jobs of workers that are gone.

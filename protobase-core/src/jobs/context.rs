@@ -55,12 +55,16 @@ impl<'a> Context<'a> {
 
     /// Whether the worker is waiting for this handler so that it can stop.
     pub fn is_shutting_down(&self) -> bool {
-        self.runtime.is_some_and(Runtime::is_stopping)
+        self.runtime.is_some_and(Runtime::is_shutting_down)
     }
 
     /// A connection from the application's pool.
     pub fn db(&self) -> Result<Db> {
-        self.services()?.db.connect()
+        let db = &self.services()?.db;
+        match self.runtime {
+            Some(runtime) => Ok(db.connect_with(runtime.check_out()?)),
+            None => db.connect(),
+        }
     }
 
     /// Adds a job that commits with the transaction on `conn`, and returns its id.

@@ -4,9 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use diesel::PgConnection;
+use parking_lot::Mutex;
+
+use super::claimer::give_back_all_but;
 use super::{Claimed, Claimer, Context, Finished, Job, JobOptions, Services};
 use crate::error::{BoxError, Result};
-use crate::runtime::{Crew, Inbox, Lease, Outcome, Runtime, TICK, Work, attempt};
+use crate::runtime::{Crew, Inbox, Lease, Outcome, Runtime, TICK, Work};
 
 /// Jobs are claimed ahead for about this long, so a quick handler never waits for the database.
 const LOOK_AHEAD: Duration = Duration::from_millis(100);
@@ -50,6 +54,8 @@ impl Handler {
 struct Queue {
     ready: VecDeque<Claimed>,
     finished: Vec<Finished>,
+    /// Outcomes on their way to the database.
+    settling: Vec<Finished>,
 }
 
 impl Work for Queue {
@@ -73,87 +79,123 @@ impl Work for Queue {
 }
 
 pub struct JobLane {
-    pub handler: Arc<Handler>,
-    pub runtime: Arc<Runtime>,
-    pub services: Services,
+    handler: Arc<Handler>,
+    services: Services,
     pub inbox: Arc<Inbox>,
+    /// With the token of its lease. It outlives a thread that is replaced, so running jobs go on.
+    crew: Mutex<Option<(i64, Arc<Crew<Queue>>)>>,
 }
 
 struct Shift<'a> {
     lane: &'a JobLane,
-    crew: Crew<Queue>,
+    runtime: &'a Runtime,
+    crew: Arc<Crew<Queue>>,
     claimer: Claimer<'a>,
-    finished: Vec<Finished>,
     progressed_at: Instant,
     audit_at: Instant,
     ahead: usize,
 }
 
 impl JobLane {
+    pub fn new(handler: Arc<Handler>, services: Services) -> Self {
+        Self { handler, services, inbox: Arc::default(), crew: Mutex::default() }
+    }
+
+    /// What its problems are reported under.
+    pub fn part(&self) -> String {
+        format!("job {}", self.handler.kind)
+    }
+
     /// Works under the worker's lease until that is lost or the worker has stopped.
-    pub fn serve(&self, lease: &Arc<Lease>) {
+    pub fn serve(&self, runtime: &Arc<Runtime>, lease: &Arc<Lease>) {
         let Handler { kind, options, .. } = &*self.handler;
-        let (handler, runtime, services) =
-            (self.handler.clone(), self.runtime.clone(), self.services.clone());
-        let run = move |job: &Claimed| {
-            let _span =
-                tracing::info_span!("job", kind = handler.kind, job.id, job.attempts).entered();
-            attempt(|| {
-                (handler.run)(&job.payload, &Context::new(&services, &runtime, job.attempts))
-            })
-        };
-        let (threads, signal) = (options.concurrency, self.inbox.signal.clone());
+        let crew = self.crew_under(runtime, lease);
+        let mut claimer =
+            Claimer::new(runtime, &self.inbox, lease.token, (*kind).into(), &options.retry);
+        crew.with(|queue, running| {
+            claimer.inherit(queue.settling.iter().chain(&queue.finished).map(|job| job.claim));
+            claimer.inherit(running.iter().map(|run| run.task.claim));
+            claimer.inherit(queue.ready.iter().map(|job| job.claim));
+        });
+        let (now, part) = (Instant::now(), self.part());
         let mut shift = Shift {
             lane: self,
-            crew: Crew::new(
-                kind,
-                threads,
-                Duration::ZERO,
-                lease.clone(),
-                signal,
-                Queue::default(),
-                run,
-            ),
-            claimer: Claimer::new(
-                &self.runtime,
-                &self.inbox,
-                lease.token,
-                (*kind).into(),
-                &options.retry,
-            ),
-            finished: Vec::new(),
-            progressed_at: Instant::now(),
-            audit_at: Instant::now() + AUDIT,
+            runtime,
+            crew,
+            claimer,
+            progressed_at: now,
+            audit_at: now,
             ahead: 0,
         };
-        let part = format!("job {kind}");
-        while !lease.is_lost() && !self.runtime.is_out_of_time() {
+        while !lease.is_lost() && !runtime.is_out_of_time() {
             match shift.step() {
-                Ok(()) => self.runtime.recovered(&part),
+                Ok(()) => runtime.recovered(&part),
                 Err(error) => {
                     shift.audit_at = Instant::now();
-                    self.runtime.setback(&part, &error);
+                    runtime.setback(&part, &error);
                 }
             }
-            if self.runtime.is_stopping() && shift.claimer.outstanding() == 0 {
+            if runtime.is_stopping() && shift.claimer.outstanding() == 0 {
                 break;
             }
             self.inbox.signal.wait(TICK);
         }
+        self.crew.lock().take_if(|_| !runtime.is_abandoned());
+    }
+
+    /// Leaves the jobs that this lane has claimed to other workers, when it cannot do so itself.
+    pub fn give_back_all(
+        &self,
+        runtime: &Runtime,
+        conn: &mut PgConnection,
+        lease: &Lease,
+    ) -> Result<()> {
+        let (store, kind) = (&runtime.store, self.handler.kind);
+        store.run_on(conn, |conn| give_back_all_but(store, conn, lease.token, kind, &[]))?;
+        Ok(())
+    }
+
+    fn crew_under(&self, runtime: &Arc<Runtime>, lease: &Arc<Lease>) -> Arc<Crew<Queue>> {
+        let mut kept = self.crew.lock();
+        if let Some((_, crew)) = kept.as_ref().filter(|(token, _)| *token == lease.token) {
+            return crew.clone();
+        }
+        let (handler, runtime, services) =
+            (self.handler.clone(), runtime.clone(), self.services.clone());
+        let run = move |job: &Claimed| {
+            let (kind, id) = (handler.kind, job.claim.id);
+            let _span = tracing::info_span!("job", kind, job.id = id, job.attempts).entered();
+            runtime.attempt(|| {
+                (handler.run)(&job.payload, &Context::new(&services, &runtime, job.attempts))
+            })
+        };
+        let Handler { kind, options, .. } = &*self.handler;
+        let (threads, signal) = (options.concurrency, self.inbox.signal.clone());
+        let crew =
+            Crew::new(kind, threads, Duration::ZERO, lease.clone(), signal, Queue::default(), run);
+        kept.insert((lease.token, Arc::new(crew))).1.clone()
     }
 }
 
 impl Shift<'_> {
+    /// A thread that was replaced must leave the queue to its successor.
+    fn with_queue<T: Default>(&self, access: impl FnOnce(&mut Queue, usize) -> T) -> T {
+        self.crew.with(|queue, running| match self.runtime.is_abandoned() {
+            true => T::default(),
+            false => access(queue, running.len()),
+        })
+    }
+
     fn step(&mut self) -> Result<()> {
-        let JobLane { handler, runtime, .. } = self.lane;
+        let (handler, runtime) = (&self.lane.handler, self.runtime);
         self.crew.abandon_overdue(handler.options.timeout);
         self.settle()?;
         let stalled = self.progressed_at.elapsed() > STALLED;
         if stalled {
             self.ahead = 0;
         }
-        let unstarted = self.crew.with(|queue, running| {
-            let stuck = stalled && running.len() >= handler.options.concurrency;
+        let unstarted = self.with_queue(|queue, running| {
+            let stuck = stalled && running >= handler.options.concurrency;
             if stuck || runtime.is_stopping() {
                 std::mem::take(&mut queue.ready)
             } else {
@@ -161,26 +203,30 @@ impl Shift<'_> {
             }
         });
         if !unstarted.is_empty() || self.audit_at <= Instant::now() {
-            self.claimer.give_back(unstarted.iter().map(|job| job.id))?;
+            self.claimer.give_back(unstarted.iter().map(|job| job.claim.id))?;
             self.audit_at = Instant::now() + AUDIT;
         }
         if !runtime.is_stopping() {
             let room = |places: usize| places.saturating_sub(self.claimer.outstanding());
             let threads = handler.options.concurrency;
             let claimed = self.claimer.claim(room(threads + self.ahead), room(threads))?;
-            self.crew.with(|queue, _| queue.ready.extend(claimed));
+            self.with_queue(|queue, _| queue.ready.extend(claimed));
         }
         Ok(())
     }
 
     fn settle(&mut self) -> Result<()> {
-        self.crew.with(|queue, _| self.finished.append(&mut queue.finished));
-        let count = self.finished.len();
+        let mut finished = self.with_queue(|queue, _| {
+            queue.settling.append(&mut queue.finished);
+            queue.settling.clone()
+        });
+        let count = finished.len();
         if count == 0 {
             return Ok(());
         }
-        let failed = self.finished.iter().filter(|job| job.outcome.is_err()).count();
-        self.claimer.settle(&mut self.finished)?;
+        let failed = finished.iter().filter(|job| job.outcome.is_err()).count();
+        self.claimer.settle(&mut finished)?;
+        self.with_queue(|queue, _| queue.settling.clear());
 
         let kind = self.lane.handler.kind;
         metrics::counter!("protobase_jobs_total", "kind" => kind)

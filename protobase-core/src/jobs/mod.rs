@@ -11,7 +11,7 @@ mod retry;
 mod schedule;
 mod scheduler;
 
-pub use claimer::{Claimed, Claimer, Finished, reap};
+pub use claimer::{Claim, Claimed, Claimer, Finished, reap};
 pub use context::{Context, Services};
 pub use job::{Job, NewJob};
 pub use lane::{Handler, JobLane};

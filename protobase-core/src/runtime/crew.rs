@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{Failure, Lease, Outcome};
+use super::{Failure, Lease, Outcome, attempt};
 use crate::signal::Signal;
 
 /// Threads that never came back and were replaced. Past this, one that hangs keeps its place.
-const MOST_ABANDONED: usize = 256;
+pub const MOST_ABANDONED: usize = 256;
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(60);
 
 /// A queue that a [`Crew`] works from. It is only touched under the crew's lock.
@@ -132,7 +132,9 @@ impl<W: Work> Shared<W> {
         let mut state = self.state.lock();
         state.summoned = false;
         while let Some(task) = self.next_task(&mut state) {
-            let outcome = MutexGuard::unlocked(&mut state, || (self.run)(&task));
+            // A panic around the handler would otherwise leave the task running until its timeout.
+            let run = || attempt(|| Ok((self.run)(&task))).and_then(|outcome| outcome);
+            let outcome = MutexGuard::unlocked(&mut state, run);
             let Some(at) = state.running.iter().position(|run| Arc::ptr_eq(&run.task, &task))
             else {
                 state.abandoned -= 1;

@@ -3,7 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crate::error::{BoxError, panic_message};
+use diesel::result::DatabaseErrorKind;
+use diesel::result::Error::DatabaseError;
+
+use crate::error::{BoxError, Error, panic_message};
 
 /// The most of an error's text that is kept.
 const MESSAGE_CHARS: usize = 2000;
@@ -22,6 +25,8 @@ pub type Outcome = Result<(), Failure>;
 pub struct Failure {
     pub(crate) message: String,
     pub(crate) disposition: Disposition,
+    /// The database refused a write, as it does on a read-only connection.
+    pub(crate) read_only: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,8 +71,18 @@ impl Failure {
         }
         // PostgreSQL refuses NUL, and a terminal obeys other control characters.
         let clean = |c: char| if c.is_control() { ' ' } else { c };
-        Self { message: message.chars().take(MESSAGE_CHARS).map(clean).collect(), disposition }
+        let message = message.chars().take(MESSAGE_CHARS).map(clean).collect();
+        Self { message, disposition, read_only: causes(&*error).any(is_read_only) }
     }
+}
+
+fn is_read_only(error: &(dyn std::error::Error + 'static)) -> bool {
+    let database = match error.downcast_ref() {
+        Some(Error::Database(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    matches!(database, Some(DatabaseError(DatabaseErrorKind::ReadOnlyTransaction, _)))
+        || error.downcast_ref::<Failure>().is_some_and(|failure| failure.read_only)
 }
 
 fn causes<'a>(

@@ -1,5 +1,7 @@
-//! Fenced leases: the right to do one piece of work, for as long as heartbeats arrive.
+//! Fenced leases: the right to do one piece of work, for as long as heartbeats arrive and the work
+//! makes progress.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -51,7 +53,7 @@ pub struct Lease {
     pub token: i64,
     /// The previous holder never released it.
     pub after_crash: bool,
-    /// `None` once another worker has it.
+    /// `None` once it is given up or another worker has it.
     valid_until: Mutex<Option<Instant>>,
 }
 
@@ -67,19 +69,34 @@ impl Lease {
 }
 
 /// The leases of one worker.
+#[derive(Clone)]
 pub struct Leases {
     store: Store,
     pub holder: String,
     pub duration: Duration,
-    held: Mutex<Vec<Weak<Lease>>>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    held: Vec<Weak<Lease>>,
+    /// Tokens for the next heartbeat to end.
+    given_up: Vec<i64>,
+    /// The first and the last heartbeat of those that have got through in a row.
+    renewed: Option<(Instant, Instant)>,
 }
 
 impl Leases {
-    pub fn new(store: Store, duration: Duration) -> Self {
+    /// The holder's name ends in `worker`, by which others tell whose a labelled session is.
+    pub fn new(store: Store, worker: &str, duration: Duration) -> Self {
         let host = gethostname::gethostname();
-        let holder =
-            format!("{}/{}/{:08x}", host.to_string_lossy(), std::process::id(), fastrand::u32(..));
-        Self { store, holder, duration, held: Mutex::default() }
+        let holder = format!("{}/{}/{worker}", host.to_string_lossy(), std::process::id());
+        Self { store, holder, duration, state: Arc::default() }
+    }
+
+    /// The same leases, reached through another store.
+    pub fn through(&self, store: Store) -> Self {
+        Self { store, ..self.clone() }
     }
 
     /// Takes the lease unless it is held.
@@ -108,7 +125,7 @@ impl Leases {
             tracing::debug!(lease = %purpose, token, after_crash, "acquired");
             let valid_until = Mutex::new(Some(asked_at + self.duration));
             let lease = Arc::new(Lease { token, after_crash, valid_until });
-            self.held.lock().push(Arc::downgrade(&lease));
+            self.state.lock().held.push(Arc::downgrade(&lease));
             lease
         }))
     }
@@ -124,27 +141,45 @@ impl Leases {
         }
     }
 
-    /// The heartbeat: extends every lease in one statement.
-    pub fn renew(&self, conn: &mut PgConnection) -> Result<()> {
-        let held: Vec<Arc<Lease>> = {
-            let mut held = self.held.lock();
-            held.retain(|lease| lease.upgrade().is_some_and(|lease| !lease.is_lost()));
-            held.iter().filter_map(Weak::upgrade).collect()
+    /// Ends a lease without waiting for the database. The next heartbeat frees it.
+    pub fn give_up(&self, lease: &Lease) {
+        *lease.valid_until.lock() = None;
+        self.state.lock().given_up.push(lease.token);
+    }
+
+    /// For how long heartbeats have been getting through.
+    pub fn renewed_for(&self) -> Duration {
+        let renewed = self.state.lock().renewed.filter(|(_, last)| last.elapsed() < self.duration);
+        renewed.map_or(Duration::ZERO, |(first, _)| first.elapsed())
+    }
+
+    /// The heartbeat: extends every lease, and stores the worker's problems, in one statement.
+    pub fn renew(&self, conn: &mut PgConnection, problems: &[String]) -> Result<()> {
+        let (held, given_up) = {
+            let mut state = self.state.lock();
+            state.held.retain(|lease| lease.upgrade().is_some_and(|lease| !lease.is_lost()));
+            (Vec::from_iter(state.held.iter().filter_map(Weak::upgrade)), state.given_up.clone())
         };
         let asked_at = Instant::now();
-        let query = (self.store)
-            .sql(
-                "update {jobs}.leases set expires_at = statement_timestamp() + make_interval(secs => $2) \
-                 where token = any ($1) returning token",
-            )
-            .bind::<Array<BigInt>, _>(held.iter().map(|lease| lease.token).collect::<Vec<_>>())
+        let query = (self.store.sql(include_str!("renew.sql")))
+            .bind::<Array<BigInt>, _>(Vec::from_iter(held.iter().map(|lease| lease.token)))
+            .bind::<Array<BigInt>, _>(&given_up)
             .bind::<Double, _>(self.duration.as_secs_f64())
-            .rows::<BigInt>();
-        let renewed: Vec<i64> = self.store.run_on(conn, |conn| query.load(conn))?;
+            .bind::<Array<Text>, _>(problems)
+            .rows::<(BigInt, Bool)>();
+        let found = self.store.run_on(conn, |conn| query.load::<(i64, bool)>(conn));
+        let mut state = self.state.lock();
+        let before = state.renewed.take().filter(|(_, last)| last.elapsed() < self.duration);
+        let is_renewed: HashMap<i64, bool> = found?.into_iter().collect();
+        state.renewed = Some((before.map_or(asked_at, |(first, _)| first), asked_at));
+        state.given_up.retain(|it| !given_up.contains(it) || is_renewed.get(it) == Some(&false));
         for lease in held {
             let mut valid_until = lease.valid_until.lock();
-            *valid_until =
-                valid_until.and(renewed.contains(&lease.token).then_some(asked_at + self.duration));
+            *valid_until = match is_renewed.get(&lease.token) {
+                Some(true) => valid_until.and(Some(asked_at + self.duration)),
+                Some(false) => *valid_until,
+                None => None,
+            };
         }
         Ok(())
     }

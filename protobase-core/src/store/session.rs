@@ -1,115 +1,162 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use diesel::connection::SimpleConnection;
 use diesel::dsl::sql;
 use diesel::pg::Pg;
 use diesel::prelude::*;
 use diesel::query_builder::{BoxedSqlQuery, SqlQuery};
-use diesel::r2d2::{self, ConnectionManager};
 use diesel::sql_types::Bool;
-use parking_lot::Mutex;
 
 use super::Schemas;
+use super::calls::{Call, Caller, Calls, Stage};
+use super::lender::{Borrower, Lender, abandoned};
+use super::source::{Pool, PooledConnection, Source};
 use crate::error::Result;
-
-const IMPATIENCE: Duration = Duration::from_millis(500);
 
 /// A process frozen before its COMMIT must lose its locks before its lease ends.
 pub const LIMIT_IDLING: &str = "set local idle_in_transaction_session_timeout = '5s'";
 
-/// The pool that Protobase works on.
-pub type Pool = r2d2::Pool<ConnectionManager<PgConnection>>;
-/// A connection lent by the [`Pool`].
-pub type PooledConnection = r2d2::PooledConnection<ConnectionManager<PgConnection>>;
-
 /// A migrated database. Its statements use no session state, so PgBouncer can sit in between.
 #[derive(Clone)]
 pub struct Store {
-    pool: Pool,
+    source: Arc<Source>,
     schemas: Arc<Schemas>,
     read_committed_by_default: bool,
-    /// Only a worker's store has one: a connection that handlers and requests cannot take from it.
-    spare: Option<Arc<Mutex<Option<PooledConnection>>>>,
+    /// Only a worker's store has one.
+    lender: Option<Arc<Lender>>,
+    /// Only the store of one of a worker's threads has these.
+    watched: Option<(Arc<Calls>, Arc<Caller>)>,
 }
 
 impl Store {
-    pub fn open(pool: Pool) -> Result<Self> {
-        let mut conn = pool.get()?;
+    pub fn open(source: impl Into<Source>) -> Result<Self> {
+        let source = Arc::new(source.into());
+        let mut conn = source.pool().get()?;
         let schemas = Arc::new(Schemas::discover(&mut conn)?);
         let read_committed_by_default = diesel::select(sql::<Bool>(
             "current_setting('default_transaction_isolation') = 'read committed'",
         ))
         .get_result(&mut conn)?;
-        Ok(Self { pool, schemas, read_committed_by_default, spare: None })
+        Ok(Self { source, schemas, read_committed_by_default, lender: None, watched: None })
     }
 
-    pub fn for_worker(&self) -> Self {
-        Self { spare: Some(Arc::default()), ..self.clone() }
+    /// The store of a new worker, and what lends it connections.
+    pub fn for_worker(&self) -> (Self, Arc<Lender>) {
+        let lender = Arc::new(Lender::new(self.source.clone()));
+        (Self { lender: Some(lender.clone()), ..self.clone() }, lender)
     }
 
-    /// Waits for a busy pool. A worker does not wait for one that cannot connect: it tries again by
-    /// itself, and must be able to stop while the database is down.
-    pub fn connection(&self) -> Result<PooledConnection> {
-        let (began, longest) = (Instant::now(), self.pool.connection_timeout());
-        loop {
-            match self.pool.get_timeout(if self.spare.is_some() {
-                longest.min(IMPATIENCE)
-            } else {
-                longest
-            }) {
-                Err(_) if began.elapsed() < longest && self.pool.state().connections > 0 => {}
-                outcome => return Ok(outcome?),
-            }
+    /// A store whose calls are recorded as the caller's.
+    pub fn watched(&self, calls: &Arc<Calls>, caller: &Arc<Caller>) -> Self {
+        Self { watched: Some((calls.clone(), caller.clone())), ..self.clone() }
+    }
+
+    /// Begins a call, if this store's are recorded.
+    #[track_caller]
+    pub fn call(&self, stage: Stage) -> Result<Option<Arc<Call>>> {
+        match &self.watched {
+            Some((_, caller)) if caller.is_abandoned() => Err(abandoned()),
+            Some((calls, caller)) => Ok(Some(calls.begin(caller, stage))),
+            None => Ok(None),
         }
     }
 
-    /// Lends the spare connection or one from the pool, whichever is free first.
+    /// A connection for the worker's own statements. It may be the worker's spare one.
+    #[track_caller]
+    pub fn connection(&self) -> Result<PooledConnection> {
+        self.lend(self.call(Stage::Queue)?.as_deref(), Borrower::Statement)
+    }
+
+    #[track_caller]
+    pub fn connection_for_transaction(&self) -> Result<PooledConnection> {
+        self.lend(self.call(Stage::Queue)?.as_deref(), Borrower::Transaction)
+    }
+
+    #[track_caller]
+    pub fn connection_for_handler(&self) -> Result<PooledConnection> {
+        self.lend(self.call(Stage::Handler)?.as_deref(), Borrower::Handler)
+    }
+
+    fn lend(&self, call: Option<&Call>, borrower: Borrower) -> Result<PooledConnection> {
+        match &self.lender {
+            Some(lender) => lender.lend(call, borrower),
+            None => Ok(self.pool().get()?),
+        }
+    }
+
+    #[track_caller]
     pub fn with_connection<T>(
         &self,
         work: impl FnOnce(&mut PgConnection) -> Result<T>,
     ) -> Result<T> {
-        // A smaller pool would have nothing left beside the heartbeats' connection.
-        let Some(spare) = self.spare.as_ref().filter(|_| self.pool.max_size() > 2) else {
-            return work(&mut *self.connection()?);
-        };
-        let mut wait = Duration::ZERO;
-        loop {
-            if let Some(mut kept) = spare.try_lock_for(wait) {
-                let mut conn = kept.take().map_or_else(|| self.connection(), Ok)?;
-                let outcome = work(&mut conn);
-                if outcome.is_ok() || conn.batch_execute("select").is_ok() {
-                    *kept = Some(conn);
-                }
-                return outcome;
-            }
-            if let Ok(mut conn) = self.pool.get_timeout(Duration::ZERO) {
-                return work(&mut conn);
-            }
-            wait = Duration::from_millis(5);
+        let call = self.call(Stage::Queue)?;
+        let mut conn = self.lend(call.as_deref(), Borrower::Statement)?;
+        call.iter().for_each(|call| call.enter(Stage::Statement));
+        let outcome = work(&mut conn);
+        if let Some(lender) = &self.lender {
+            let working = if outcome.is_ok() { Some(conn) } else { lender.if_writable(conn) };
+            // It may be of a pool that has been replaced since.
+            self.check_wanted()?;
+            working.into_iter().for_each(|conn| lender.take_back(conn));
+        }
+        outcome
+    }
+
+    /// For after an error: gives the connection back to the pool, unless it is broken or read-only.
+    /// Returns whether it did.
+    #[track_caller]
+    pub fn return_if_writable(&self, conn: PooledConnection) -> bool {
+        let _call = self.call(Stage::Statement);
+        self.lender.as_ref().is_none_or(|lender| lender.if_writable(conn).is_some())
+    }
+
+    /// An abandoned thread must not act on an answer that comes late.
+    fn check_wanted(&self) -> Result<()> {
+        match &self.watched {
+            Some((_, caller)) if caller.is_abandoned() => Err(abandoned()),
+            _ => Ok(()),
         }
     }
 
-    pub fn pool(&self) -> &Pool {
-        &self.pool
+    pub fn pool(&self) -> Pool {
+        self.source.pool()
     }
 
     pub fn schemas(&self) -> &Schemas {
         &self.schemas
     }
 
+    /// What this store's statements and transactions are called in `pg_stat_activity`.
+    pub fn label(&self) -> Option<String> {
+        self.watched.as_ref().map(|(_, caller)| format!("protobase {}", caller.tag))
+    }
+
     /// A statement from a template with `{changes}` and `{jobs}`, ready for its binds.
     pub fn sql<'a>(&self, template: &str) -> BoxedSqlQuery<'a, Pg, SqlQuery> {
-        diesel::sql_query(self.schemas.render(template)).into_boxed()
+        let statement = self.schemas.render(template);
+        let labelled = self.label().map(|label| format!("/* {label} */ {statement}"));
+        diesel::sql_query(labelled.unwrap_or(statement)).into_boxed()
     }
 
     /// Runs one statement on a connection from the pool. See [`Store::run_on`].
+    #[track_caller]
     pub fn run<T>(&self, statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>) -> Result<T> {
-        self.with_connection(|conn| self.run_on(conn, statement))
+        self.with_connection(|conn| self.read_committed(conn, statement))
     }
 
     /// Runs one statement at READ COMMITTED: a serializable read of ours could abort a user's write.
+    #[track_caller]
     pub fn run_on<T>(
+        &self,
+        conn: &mut PgConnection,
+        statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>,
+    ) -> Result<T> {
+        let _call = self.call(Stage::Statement)?;
+        let outcome = self.read_committed(conn, statement);
+        self.check_wanted().and(outcome)
+    }
+
+    fn read_committed<T>(
         &self,
         conn: &mut PgConnection,
         statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>,
@@ -118,14 +165,25 @@ impl Store {
             return Ok(statement(conn)?);
         }
         Ok(conn.build_transaction().read_committed().run(|conn| {
-            conn.batch_execute(LIMIT_IDLING)?;
+            conn.batch_execute(&format!("{LIMIT_IDLING}; {}", self.naming().unwrap_or_default()))?;
             statement(conn)
         })?)
     }
 
     /// Runs several statements in one READ COMMITTED transaction.
+    #[track_caller]
     pub fn transaction<T>(&self, work: impl FnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
-        self.with_connection(|conn| conn.build_transaction().read_committed().run(work))
+        self.with_connection(|conn| {
+            conn.build_transaction().read_committed().run(|conn| {
+                self.naming().map_or(Ok(()), |naming| conn.batch_execute(&naming))?;
+                work(conn)
+            })
+        })
+    }
+
+    /// Labels a transaction, since not all of its statements come from [`Store::sql`].
+    fn naming(&self) -> Option<String> {
+        self.label().map(|label| format!("set local application_name = '{label}'"))
     }
 }
 

@@ -40,13 +40,26 @@ impl TestServer {
     /// Starts a server with these lines of `postgresql.conf`, such as `("fsync", "on")`.
     #[track_caller]
     pub fn with_settings(settings: &[(&str, &str)]) -> Self {
-        match Self::launch(settings) {
+        match Self::launch(SETTINGS.iter().chain(settings), None) {
             Ok(server) => server,
             Err(reason) => panic!("cannot start a PostgreSQL server: {reason}"),
         }
     }
 
-    fn launch(settings: &[(&str, &str)]) -> Result<Self, String> {
+    /// Starts a copy of this server that follows it by asynchronous streaming replication, until
+    /// `select pg_promote()` makes it a primary.
+    #[track_caller]
+    pub fn standby(&self) -> Self {
+        match Self::launch([], Some(&self.directory)) {
+            Ok(server) => server,
+            Err(reason) => panic!("cannot start a PostgreSQL standby: {reason}"),
+        }
+    }
+
+    fn launch<'a>(
+        settings: impl IntoIterator<Item = &'a (&'a str, &'a str)>,
+        primary: Option<&Path>,
+    ) -> Result<Self, String> {
         let binaries = binaries::directory()?;
         let line = |(name, value): &(&str, &str)| {
             // The file has no E'' strings, and always reads a backslash as an escape.
@@ -54,7 +67,8 @@ impl TestServer {
         };
         let mut command = Command::new("/bin/sh");
         command.args(["-c", include_str!("server.sh"), "protobase-test-server"]).arg(&binaries);
-        command.args(SETTINGS.iter().chain(settings).map(line));
+        command.args(settings.into_iter().map(line));
+        command.env("PRIMARY", primary.unwrap_or(Path::new("")));
         command.current_dir("/").env("LC_ALL", "C").env_remove("PGPORT");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         detach(&mut command)?;

@@ -1,5 +1,7 @@
 # Owns one throwaway PostgreSQL. Arguments: the bin directory, then lines for postgresql.conf.
 #
+# With PRIMARY set to another server's directory, it begins as a standby of that one.
+#
 # Reads `start` and `stop`, and answers each with `ok <directory>`, or with a log and `failed`.
 # Its input ends when the test process does, however that dies, and then it cleans up.
 bin=$1
@@ -13,9 +15,17 @@ stop() {
     [ ! -f "$dir/data/postmaster.pid" ] || "$bin/pg_ctl" stop -D "$dir/data" -m immediate -w
 }
 
+create() {
+    if [ -n "$PRIMARY" ]; then
+        "$bin/pg_basebackup" -D "$dir/data" -h "$PRIMARY" -U postgres -R -c fast --no-sync --no-manifest
+    else
+        "$bin/initdb" -D "$dir/data" -U postgres -A trust -E UTF8 --locale=C --no-sync
+    fi
+}
+
 start() {
     if [ ! -d "$dir/data" ]; then
-        "$bin/initdb" -D "$dir/data" -U postgres -A trust -E UTF8 --locale=C --no-sync || return
+        create || return
         printf '%s\n' "unix_socket_directories = '$dir'" "$@" >>"$dir/data/postgresql.conf"
     fi
     "$bin/pg_ctl" start -D "$dir/data" -l "$log" -w -t 300

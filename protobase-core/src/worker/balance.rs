@@ -1,9 +1,9 @@
 //! Which worker should hold a subscription. Each decides for itself, from the leases.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use diesel::prelude::*;
-use diesel::sql_types::{Integer, Nullable, Text};
+use diesel::sql_types::{Bool, Integer, Nullable, Text};
 
 use crate::error::Result;
 use crate::store::{Store, WithRows};
@@ -29,19 +29,23 @@ pub struct Cluster {
     offers: HashMap<String, HashMap<String, i32>>,
     /// By subscription.
     holders: HashMap<String, String>,
+    /// The workers that have a problem.
+    troubled: HashSet<String>,
 }
 
 impl Cluster {
     pub fn load(store: &Store, conn: &mut PgConnection) -> Result<Self> {
         let query =
-            store.sql(include_str!("cluster.sql")).rows::<(Text, Text, Nullable<Integer>)>();
+            store.sql(include_str!("cluster.sql")).rows::<(Text, Text, Nullable<Integer>, Bool)>();
         Ok(Self::new(store.run_on(conn, |conn| query.load(conn))?))
     }
 
     /// Each row is a worker and a subscription: one that it offers, with its breadth, or one that it holds.
-    fn new(rows: Vec<(String, String, Option<i32>)>) -> Self {
+    /// The last column says whether the worker has a problem.
+    fn new(rows: Vec<(String, String, Option<i32>, bool)>) -> Self {
         let mut cluster = Self::default();
-        for (worker, subscription, breadth) in rows {
+        for (worker, subscription, breadth, is_troubled) in rows {
+            cluster.troubled.extend(is_troubled.then(|| worker.clone()));
             match breadth {
                 Some(breadth) => {
                     cluster.offers.entry(worker).or_default().insert(subscription, breadth);
@@ -53,7 +57,7 @@ impl Cluster {
     }
 
     /// A worker leaves a subscription to a build that knows more of its events, which this one
-    /// would skip, and to an equal build that holds at least two subscriptions fewer.
+    /// would skip, and to a healthy, equal build that holds at least two subscriptions fewer.
     pub fn advise(&mut self, me: &str, subscription: &str) -> Advice {
         let Some(mine) = self.offers.get(me).and_then(|offers| offers.get(subscription)) else {
             return Advice::Stay;
@@ -67,8 +71,9 @@ impl Cluster {
             return Advice::Leave;
         }
         let load = |worker: &str| self.holders.values().filter(|holder| *holder == worker).count();
-        let lightest =
-            others().filter(|(_, theirs)| *theirs == mine).min_by_key(|(worker, _)| load(worker));
+        let lightest = others()
+            .filter(|(worker, theirs)| *theirs == mine && !self.troubled.contains(*worker))
+            .min_by_key(|(worker, _)| load(worker));
         match lightest {
             Some((worker, _))
                 if self.holders.get(subscription).is_some_and(|it| it == me)
@@ -87,12 +92,21 @@ mod tests {
     use super::*;
 
     fn advice_to_a(offers_of_b: &[(&str, i32)]) -> [Advice; 3] {
+        advice_beside(offers_of_b, false)
+    }
+
+    fn advice_beside(offers_of_b: &[(&str, i32)], b_is_troubled: bool) -> [Advice; 3] {
         let names = ["x", "y", "z"];
-        let of_a = |breadth| names.map(|name| ("a".into(), name.into(), breadth));
-        let of_b =
-            offers_of_b.iter().map(|&(name, breadth)| ("b".into(), name.into(), Some(breadth)));
+        let of_a = |breadth| names.map(|name| ("a".into(), name.into(), breadth, false));
+        let of_b = (offers_of_b.iter())
+            .map(|&(name, breadth)| ("b".into(), name.into(), Some(breadth), b_is_troubled));
         let mut cluster = Cluster::new(of_b.chain(of_a(None)).chain(of_a(Some(2))).collect());
         names.map(|name| cluster.advise("a", name))
+    }
+
+    #[test]
+    fn a_worker_with_a_problem_is_given_no_share() {
+        assert!(!advice_beside(&[("x", 2), ("y", 2), ("z", 2)], true).contains(&Advice::Leave));
     }
 
     #[test]

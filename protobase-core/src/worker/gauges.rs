@@ -3,13 +3,14 @@
 use super::Parts;
 use crate::error::Result;
 use crate::operate::Operator;
+use crate::runtime::Runtime;
 
-pub(super) fn update(parts: &Parts) -> Result<bool> {
+pub(super) fn update(parts: &Parts, runtime: &Runtime) -> Result<bool> {
     let served = parts.plan.subscription_names();
     if served.is_empty() {
         return Ok(false);
     }
-    let status = Operator { store: parts.runtime.store.clone() }.status_of_subscriptions()?;
+    let status = Operator { store: runtime.store.clone() }.status_of_subscriptions()?;
     for subscription in status.subscriptions.iter().filter(|it| served.contains(&it.name)) {
         let set = |gauge, value: f64| {
             metrics::gauge!(gauge, "subscription" => subscription.name.clone()).set(value)

@@ -14,10 +14,14 @@ impl Health {
         self.problems.is_empty()
     }
 
-    /// What is wrong, such as an unreachable database or a disabled trigger.
+    /// What is wrong, such as an unreachable database, a part that is held up, or a disabled trigger.
     pub fn problems(&self) -> &[String] {
         &self.problems
     }
+}
+
+pub(super) fn describe(problems: impl IntoIterator<Item = (String, String)>) -> Vec<String> {
+    problems.into_iter().map(|(part, reason)| format!("{part}: {reason}")).collect()
 }
 
 impl std::fmt::Display for Health {

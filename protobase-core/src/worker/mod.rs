@@ -7,14 +7,17 @@ mod maintenance;
 mod monitor;
 mod own_lease;
 mod plan;
+mod supervisor;
 mod threads;
 
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use diesel::prelude::*;
 use diesel::sql_types::{Array, Bool, Interval, Text};
 pub use health::Health;
+use parking_lot::Mutex;
 pub use plan::{Plan, Settings};
 
 use self::monitor::Monitor;
@@ -23,7 +26,7 @@ use crate::deliver::{Feed, Lane};
 use crate::dispatch::Dispatcher;
 use crate::error::{Error, Result};
 use crate::jobs::JobLane;
-use crate::runtime::{Inbox, Runtime, TICK};
+use crate::runtime::{Inbox, Purpose, Runtime, TICK};
 use crate::signal::Signal;
 use crate::store::WithRows;
 
@@ -34,21 +37,24 @@ const LAST_WRITES: Duration = Duration::from_secs(2);
 #[must_use = "dropping a worker shuts it down"]
 pub struct Worker {
     parts: Arc<Parts>,
-    working: Threads,
+    working: Arc<Threads>,
     /// Outlives the others, since their leases need its heartbeats.
-    monitoring: Threads,
+    monitoring: Arc<Threads>,
+    stop_supervisor: Signal,
+    supervisor: Option<JoinHandle<()>>,
 }
 
 /// What the worker's threads share.
 struct Parts {
     plan: Arc<Plan>,
     runtime: Arc<Runtime>,
-    feed: Arc<Feed>,
+    feed: Feed,
     lanes: Vec<Lane>,
     job_lanes: Vec<JobLane>,
     dispatcher: Inbox,
     scheduler: Inbox,
     maintenance: Signal,
+    inspector: Signal,
     own_lease: own_lease::OwnLease,
     monitor: monitor::Control,
 }
@@ -56,16 +62,15 @@ struct Parts {
 impl Parts {
     fn new(plan: Arc<Plan>) -> Self {
         let Plan { services, settings, .. } = &*plan;
-        let store = services.store.for_worker();
         let runtime = Arc::new(Runtime::new(
-            store.clone(),
+            &services.store,
             services.clock.clone(),
             settings.lease,
             settings.poll_interval,
         ));
         let inboxes = Vec::from_iter(plan.subscribers.iter().map(|_| Arc::<Inbox>::default()));
         let readers = inboxes.iter().map(|inbox| inbox.signal.clone()).collect();
-        let feed = Arc::new(Feed::new(store, plan.resources.clone(), readers));
+        let feed = Feed::new(runtime.store.clone(), plan.resources.clone(), readers);
         let lanes = plan.subscribers.iter().cloned().zip(inboxes).map(|(subscriber, inbox)| Lane {
             subscriber,
             runtime: runtime.clone(),
@@ -73,14 +78,11 @@ impl Parts {
             feed: feed.clone(),
             inbox,
         });
-        let job_lanes = plan.handlers.iter().cloned().map(|handler| JobLane {
-            handler,
-            runtime: runtime.clone(),
-            services: services.clone(),
-            inbox: Arc::default(),
-        });
+        let job_lanes =
+            plan.handlers.iter().map(|handler| JobLane::new(handler.clone(), services.clone()));
         let (lanes, job_lanes) = (lanes.collect(), job_lanes.collect());
-        let (dispatcher, scheduler, maintenance, own_lease, monitor) = Default::default();
+        let (dispatcher, scheduler, maintenance, inspector, own_lease, monitor) =
+            Default::default();
         Self {
             plan,
             runtime,
@@ -90,28 +92,29 @@ impl Parts {
             dispatcher,
             scheduler,
             maintenance,
+            inspector,
             own_lease,
             monitor,
         }
     }
 
-    fn dispatch(&self) {
+    fn dispatch(&self, runtime: &Arc<Runtime>) {
         let on_append = &|segments, epoch| self.feed.publish(segments, epoch);
         let (inbox, committed) = (&self.dispatcher, &self.plan.committed);
-        Dispatcher { runtime: &self.runtime, inbox, committed, on_append }.run();
+        Dispatcher { runtime, inbox, committed, on_append }.run();
     }
 
-    fn run_jobs(&self, lane: &JobLane) {
-        while !self.runtime.is_stopping() {
+    fn run_jobs(&self, runtime: &Arc<Runtime>, lane: &JobLane) {
+        while !runtime.is_stopping() {
             match self.own_lease.get() {
-                Some(lease) => lane.serve(&lease),
+                Some(lease) => lane.serve(runtime, &lease),
                 None => drop(lane.inbox.signal.wait(TICK)),
             }
         }
     }
 
-    fn tick_schedules(&self) {
-        let Self { runtime, plan, scheduler, .. } = self;
+    fn tick_schedules(&self, runtime: &Arc<Runtime>) {
+        let Self { plan, scheduler, .. } = self;
         while !runtime.is_stopping() {
             if scheduler.take_jobs_due() {
                 match plan
@@ -125,6 +128,17 @@ impl Parts {
             }
             scheduler.signal.wait(TICK);
         }
+    }
+
+    /// What is wrong, as the part and the reason.
+    fn problems(&self) -> Vec<(String, String)> {
+        let mut problems = self.runtime.problems();
+        if self.runtime.watchdog.lender.places() == 0 {
+            let reason = "all of its connections are silent or held by hung handlers: restart the \
+                          process, and set `tcp_user_timeout` in the database's URL";
+            problems.push(("the pool".into(), reason.into()));
+        }
+        problems
     }
 
     fn wake_all(&self) {
@@ -147,38 +161,46 @@ impl Worker {
             ));
         }
         let parts = Arc::new(Parts::new(plan.clone()));
-        parts.own_lease.ensure(&parts)?;
+        parts.own_lease.ensure(&parts, &parts.runtime)?;
         // After the lease that vouches for them, or another build would put its own rules back.
         for schedule in &plan.schedules {
             schedule.register(store, &plan.services.clock, true)?;
         }
-        let heartbeats = parts.runtime.store.pool().get()?;
+        let heartbeats = Mutex::new(Some(store.pool().get()?));
 
-        let mut worker = Self {
-            parts: parts.clone(),
-            working: Threads::default(),
-            monitoring: Threads::default(),
-        };
-        worker.monitoring.spawn("monitor", &parts, |parts| Monitor::new(parts).run(heartbeats))?;
-        worker.working.spawn("dispatch", &parts, Parts::dispatch)?;
-        worker.working.spawn("maintenance", &parts, maintenance::run)?;
+        let (working, monitoring, stop_supervisor) = Default::default();
+        let mut worker =
+            Self { parts: parts.clone(), working, monitoring, stop_supervisor, supervisor: None };
+        let Self { working, monitoring, stop_supervisor, .. } = &worker;
+        monitoring.spawn(monitor::PART, &parts, move |parts, runtime| {
+            let first = heartbeats.lock().take();
+            Monitor::new(parts, runtime).run(first);
+        })?;
+        monitoring.spawn(supervisor::INSPECTING, &parts, supervisor::inspect)?;
+        working.spawn(&Purpose::Dispatch.to_string(), &parts, Parts::dispatch)?;
+        working.spawn(maintenance::PART, &parts, maintenance::run)?;
         if !parts.plan.schedules.is_empty() {
-            worker.working.spawn("schedules", &parts, Parts::tick_schedules)?;
+            working.spawn("schedules", &parts, Parts::tick_schedules)?;
         }
-        for place in 0..parts.lanes.len() {
-            worker.working.spawn("subscription", &parts, move |parts| parts.lanes[place].run())?;
+        for (place, lane) in parts.lanes.iter().enumerate() {
+            working.spawn(&lane.part(), &parts, move |parts, runtime| {
+                parts.lanes[place].on_thread(runtime).run();
+            })?;
         }
-        for place in 0..parts.job_lanes.len() {
-            worker
-                .working
-                .spawn("jobs", &parts, move |parts| parts.run_jobs(&parts.job_lanes[place]))?;
+        for (place, lane) in parts.job_lanes.iter().enumerate() {
+            working.spawn(&lane.part(), &parts, move |parts, runtime| {
+                parts.run_jobs(runtime, &parts.job_lanes[place]);
+            })?;
         }
+        let (groups, stop) = ([working.clone(), monitoring.clone()], stop_supervisor.clone());
+        let supervise = move || supervisor::run(&parts, [&groups[0], &groups[1]], &stop);
+        worker.supervisor = Some(threads::start(supervisor::PART, supervise)?);
         Ok(worker)
     }
 
-    /// Whether the worker can work. It answers from memory, so a probe may ask as often as it likes.
+    /// Whether the worker is making progress. It answers from memory, so a probe may ask as often as it likes.
     pub fn health(&self) -> Health {
-        let mut problems = self.parts.runtime.problems();
+        let mut problems = health::describe(self.parts.problems());
         if !self.parts.own_lease.get().is_some_and(|lease| lease.is_valid()) {
             problems.push("heartbeats are not reaching the database".into());
         }
@@ -215,7 +237,11 @@ impl Drop for Worker {
             tracing::warn!("stopping while a handler still runs: its work will be done again");
         }
         parts.monitor.stop(&parts.plan.services.enqueued);
+        parts.inspector.raise();
         self.monitoring.join(Instant::now() + LAST_WRITES);
+        self.stop_supervisor.raise();
+        self.supervisor.take().map(JoinHandle::join);
+        parts.runtime.watchdog.lender.return_all();
         if !parts.plan.services.db.drain(deadline.saturating_duration_since(Instant::now())) {
             tracing::warn!("stopping while non-blocking listeners still run");
         }

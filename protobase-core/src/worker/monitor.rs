@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Bool, Interval, Text};
 
-use super::Parts;
 use super::balance::{self, Advice, Cluster};
+use super::{Parts, health, maintenance};
 use crate::error::Result;
-use crate::runtime::Pace;
+use crate::runtime::{Pace, Runtime};
 use crate::signal::Signal;
 use crate::store::{Epoch, PooledConnection, WithRows};
 
-const PART: &str = "polling";
+pub const PART: &str = "polling";
 /// How often to look at who else is working.
 const SURVEY: Duration = Duration::from_millis(500);
 /// How long a subscription that was handed over is left for the other worker to take.
@@ -27,6 +27,10 @@ impl Control {
     pub fn stop(&self, wake: &Signal) {
         self.0.store(true, SeqCst);
         wake.raise();
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.0.load(SeqCst)
     }
 }
 
@@ -45,6 +49,7 @@ struct Polled {
 
 pub struct Monitor<'a> {
     parts: &'a Parts,
+    runtime: &'a Runtime,
     pace: Pace,
     heartbeat_at: Instant,
     survey_at: Instant,
@@ -53,10 +58,11 @@ pub struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(parts: &'a Parts) -> Self {
+    pub fn new(parts: &'a Parts, runtime: &'a Runtime) -> Self {
         let (now, pace) = (Instant::now(), Pace::new(parts.runtime.poll_interval));
         Self {
             parts,
+            runtime,
             pace,
             heartbeat_at: now,
             survey_at: now,
@@ -64,13 +70,13 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    pub fn run(mut self, conn: PooledConnection) {
-        let Parts { runtime, plan, monitor, own_lease, .. } = self.parts;
-        let mut conn = Some(conn);
-        while !monitor.0.load(SeqCst) {
-            match self.step(conn.take()) {
-                Ok(kept) => {
-                    conn = Some(kept);
+    pub fn run(mut self, mut kept: Option<PooledConnection>) {
+        let (runtime, Parts { plan, monitor, own_lease, .. }) = (self.runtime, self.parts);
+        while !monitor.is_stopped() && !runtime.is_abandoned() {
+            match self.step_on(kept.take()) {
+                Ok(conn) => {
+                    // When all of the pool's other connections are stuck, the threads share this one.
+                    kept = Some(conn).filter(|_| runtime.watchdog.lender.places() > 1);
                     runtime.recovered(PART);
                 }
                 Err(error) => runtime.setback(PART, &error),
@@ -80,30 +86,52 @@ impl<'a> Monitor<'a> {
                 self.pace.saw_activity();
             }
         }
-        drop(conn);
-        if let Some(lease) = own_lease.get() {
+        drop(kept);
+        if let Some(lease) = own_lease.get().filter(|_| !runtime.is_abandoned()) {
             runtime.leases.release(&lease);
         }
     }
 
-    fn step(&mut self, conn: Option<PooledConnection>) -> Result<PooledConnection> {
-        let runtime = &self.parts.runtime;
-        let mut conn = conn.map_or_else(|| runtime.store.connection(), Ok)?;
-        if self.heartbeat_at <= Instant::now() {
-            runtime.leases.renew(&mut conn)?;
-            self.heartbeat_at = Instant::now() + runtime.leases.duration / 5;
+    fn step_on(&mut self, kept: Option<PooledConnection>) -> Result<PooledConnection> {
+        let store = &self.runtime.store;
+        let mut conn = kept.map_or_else(|| store.connection(), Ok)?;
+        if let Err(error) = self.step(&mut conn) {
+            store.return_if_writable(conn);
+            return Err(error);
         }
-        if self.survey_at <= Instant::now() && !self.parts.lanes.is_empty() {
-            self.survey(&mut conn)?;
-            self.survey_at = Instant::now() + SURVEY;
-        }
-        self.poll(&mut conn)?;
         Ok(conn)
     }
 
+    fn step(&mut self, conn: &mut PgConnection) -> Result<()> {
+        let Runtime { store, watchdog, leases, .. } = self.runtime;
+        if self.heartbeat_at <= Instant::now() {
+            self.heartbeat(conn)?;
+            self.heartbeat_at = Instant::now() + leases.duration / 5;
+        }
+        if watchdog.wants_inspection(watchdog.interval()) {
+            watchdog.inspect(store, conn)?;
+        }
+        if self.survey_at <= Instant::now() && !self.parts.lanes.is_empty() {
+            self.survey(conn)?;
+            self.survey_at = Instant::now() + SURVEY;
+        }
+        self.poll(conn)
+    }
+
+    fn heartbeat(&self, conn: &mut PgConnection) -> Result<()> {
+        let Parts { job_lanes, own_lease, .. } = self.parts;
+        // `status` finds drift by itself.
+        let mut problems = self.parts.problems();
+        problems.retain(|(part, _)| part != maintenance::CHECKING_TRIGGERS);
+        self.runtime.leases.renew(conn, &health::describe(problems))?;
+        let Some(lease) = own_lease.get() else { return Ok(()) };
+        let mut stalled = job_lanes.iter().filter(|lane| self.runtime.is_stalled(&lane.part()));
+        stalled.try_for_each(|lane| lane.give_back_all(self.runtime, conn, &lease))
+    }
+
     fn survey(&mut self, conn: &mut PgConnection) -> Result<()> {
-        let Parts { runtime, lanes, .. } = self.parts;
-        if runtime.is_stopping() {
+        let (runtime, lanes) = (self.runtime, &self.parts.lanes);
+        if runtime.is_shutting_down() {
             return balance::withdraw(&runtime.store, conn, &runtime.leases.holder);
         }
         let mut cluster = Cluster::load(&runtime.store, conn)?;
@@ -117,7 +145,8 @@ impl<'a> Monitor<'a> {
     }
 
     fn poll(&mut self, conn: &mut PgConnection) -> Result<()> {
-        let Parts { runtime, plan, feed, lanes, job_lanes, dispatcher, scheduler, .. } = self.parts;
+        let Parts { plan, feed, lanes, job_lanes, dispatcher, scheduler, .. } = self.parts;
+        let runtime = self.runtime;
         let inboxes =
             lanes.iter().map(|lane| &lane.inbox).chain(job_lanes.iter().map(|lane| &lane.inbox));
         let (kinds, inboxes): (Vec<_>, Vec<_>) = (plan.job_kinds().into_iter().zip(inboxes))

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 
 use super::Parts;
 use crate::error::Result;
-use crate::runtime::{Lease, Purpose};
+use crate::runtime::{Lease, Purpose, Runtime};
 
 /// The lease that a worker's jobs are claimed under, and by which others know of it.
 #[derive(Default)]
@@ -15,9 +15,9 @@ impl OwnLease {
         self.0.lock().clone().filter(|lease| !lease.is_lost())
     }
 
-    pub fn ensure(&self, parts: &Parts) -> Result<()> {
+    pub fn ensure(&self, parts: &Parts, runtime: &Runtime) -> Result<()> {
         if self.get().is_none() {
-            let lease = parts.runtime.leases.acquire(Purpose::Worker, &parts.plan.offers())?;
+            let lease = runtime.leases.acquire(Purpose::Worker, &parts.plan.offers())?;
             *self.0.lock() = lease;
         }
         Ok(())

@@ -51,23 +51,26 @@ fn main() -> Result<(), BoxError> {
     let noted = note.clone();
     let code = all("code").run(move |event, _| {
         let (id, n) = items::state(event);
-        noted(&event.record().shop, format!("{id} {n} {}\n", event.id()))
+        noted(&event.record().shop, format!("{id} {n} {} {}\n", event.id(), event.sequence))
     });
     // A crash counts against whatever runs beside its culprit too.
     let ledger = all("ledger").retry(quickly(100_000)).run_in_transaction(|event, conn, _| {
         let (id, n) = items::state(event);
-        let insert = diesel::sql_query("insert into ledger (id, n, event) values ($1, $2, $3)");
+        let insert = diesel::sql_query(
+            "insert into ledger (id, n, event, sequence) values ($1, $2, $3, $4::bigint)",
+        );
         insert
             .bind::<Integer, _>(id)
             .bind::<Integer, _>(n)
             .bind::<Text, _>(event.id())
+            .bind::<Text, _>(event.sequence.to_string())
             .execute(conn)?;
         Ok(())
     });
     let mut app = Protobase::connect(url)?
         .lease_duration(Duration::from_millis(lease.parse()?))
         .job_with(JobOptions::new().retry(retry.clone()), move |job: Chore, _| {
-            note(&job.shop, format!("{} 0 job\n", job.id))
+            note(&job.shop, format!("{} 0 job 0\n", job.id))
         })
         .subscribe(code)
         .subscribe(ledger);

@@ -21,7 +21,7 @@ fn each_mistake_is_named_with_its_remedy() {
     let database = items::database();
     let app = || Protobase::builder(database.pool()).resource::<Item>();
     let matching = |pattern| app().subscribe(Subscription::matching("s", pattern).run(nothing));
-    let cases: [(Builder, &str); 13] = [
+    let cases: [(Builder, &str); 14] = [
         (matching("items.craeted"), "matches no declared event: did you mean `items.created`?"),
         (matching("item.*"), "did you mean `items.*`?"),
         (
@@ -37,6 +37,10 @@ fn each_mistake_is_named_with_its_remedy() {
         (
             app().subscribe(all("s").rate_limit(0, Duration::from_secs(1)).run(nothing)),
             "at least one call",
+        ),
+        (
+            app().subscribe(all("s").concurrency(4).run_in_transaction(|_, _, _| Ok(()))),
+            "`concurrency` cannot apply",
         ),
         (app().subscribe(all("s").run_batch(0, |_, _| Ok(()))), "a batch holds 1 to"),
         (

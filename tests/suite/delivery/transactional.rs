@@ -81,3 +81,64 @@ fn a_holder_that_lost_its_lease_cannot_commit() {
     old.shutdown();
     assert_eq!(ledger(&database), ["0"]);
 }
+
+#[test]
+fn a_handler_past_its_timeout_loses_its_transaction_and_holds_only_its_record() {
+    let (database, gate, returned) =
+        (ledger_database(), protobase_tests::waiting::Gate::default(), Seen::default());
+    let (held, noted) = (gate.clone(), returned.clone());
+    let subscription = all("s").timeout(Duration::from_secs(1)).retry(Retry::never());
+    let subscription = subscription.run_in_transaction(move |event, conn, _| {
+        conn.batch_execute("lock table ledger")?;
+        book(event, conn)?;
+        match items::state(event) {
+            (1, 0) => held.pass(),
+            (2, 0) => drop(conn.batch_execute("select pg_sleep(600)")),
+            _ => return Ok(()),
+        }
+        noted.push(());
+        Ok(())
+    });
+    count_up(&database, 3, 1);
+    let worker = start(&database, subscription);
+    let errors = "select last_error from jobs.jobs where state = 'dead'";
+    eventually("both have timed out", || database.column(errors) == ["still running after 1s"; 2]);
+    settle(&worker);
+    assert!(!gate.is_open() && returned.wait_for(1).len() == 1);
+    gate.open();
+    returned.wait_for(2);
+    worker.shutdown();
+    assert_eq!(database.column("select (id, n) from ledger order by line"), ["(3,0)", "(3,1)"]);
+}
+
+#[test]
+fn hung_handlers_leave_half_of_the_pool_to_the_application() {
+    let (database, gate) = (ledger_database(), protobase_tests::waiting::Gate::default());
+    let held = gate.clone();
+    let subscription = all("s").timeout(Duration::from_millis(300)).retry(quickly(1000));
+    let subscription = subscription.run_in_transaction(move |event, conn, _| {
+        held.pass();
+        Ok(book(event, conn)?)
+    });
+    count_up(&database, 1, 0);
+    let worker = start(&database, subscription);
+    eventually("it says so", || worker.health().to_string().contains("5 hung handlers"));
+    database.pool().get().unwrap();
+    gate.open();
+    eventually("it has recovered", || ledger(&database) == ["0"] && worker.health().is_ready());
+}
+
+#[test]
+fn a_connection_keeps_the_instrumentation_that_the_application_gave_it() {
+    use diesel::connection::InstrumentationEvent as Step;
+    let (database, statements) = (ledger_database(), Seen::default());
+    let pool = protobase::__private::connect::pool(database.url(), 2).unwrap();
+    for mut conn in [pool.get().unwrap(), pool.get().unwrap()] {
+        let noted = statements.clone();
+        conn.set_instrumentation(move |step: Step<'_>| noted.push(format!("{step:?}")));
+    }
+    count_up(&database, 1, 0);
+    let subscription = all("s").run_in_transaction(|event, conn, _| Ok(book(event, conn)?));
+    settle(&Protobase::builder(pool).subscribe(subscription).build().unwrap().start().unwrap());
+    assert!(statements.all().iter().any(|step| step.contains("insert into ledger")));
+}

@@ -61,6 +61,9 @@ pub struct WorkerStatus {
     pub since: Timestamp,
     /// Whether its process is the one that drains the outbox.
     pub dispatching: bool,
+    /// What kept it from making progress at its last heartbeat, as in [`Health`](crate::Health).
+    #[serde(default)]
+    pub problems: Vec<String>,
 }
 
 /// What waits in the outbox.

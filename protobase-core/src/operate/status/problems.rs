@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::Status;
+use crate::runtime::Purpose;
 
 /// How bad a [`Problem`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -51,6 +52,13 @@ impl Status {
         } else if let Some(lag) = late(self.outbox.oldest) {
             critical
                 .push(format!("a write has been in the outbox for {lag}: see the workers' logs"));
+        }
+        for worker in &self.workers {
+            for problem in &worker.problems {
+                let stops_all = problem.starts_with(&format!("{}:", Purpose::Dispatch));
+                let list = if stops_all { &mut critical } else { &mut warnings };
+                list.push(format!("the worker {} is held up: {problem}", worker.holder));
+            }
         }
         for subscription in &self.subscriptions {
             let name = &subscription.name;

@@ -38,6 +38,7 @@ select json_build_object(
         select json_build_object(
             'holder', holder,
             'since', acquired_at,
+            'problems', problems,
             'dispatching', holder in (select holder from live where purpose = 'dispatch'))
         from live where purpose = 'worker' order by acquired_at),
     'outbox', (

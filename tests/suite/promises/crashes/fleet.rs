@@ -7,8 +7,8 @@ use protobase::testing::TestDatabase;
 use protobase_tests::items::{self, Item};
 use tempfile::TempDir;
 
-/// A record, its `n`, and the event's id.
-pub type Arrival = (i32, i32, String);
+/// A record, its `n`, the event's id and its sequence.
+pub type Arrival = (i32, i32, String, u64);
 
 pub struct Fleet {
     command: Command,
@@ -18,22 +18,26 @@ pub struct Fleet {
 
 pub fn prepare(database: TestDatabase) -> TestDatabase {
     database.execute(items::CREATE_SQL);
-    database.execute("create table ledger (line bigserial, id int, n int, event text)");
+    database.execute(
+        "create table ledger (line bigserial, id int, n int, event text, sequence bigint)",
+    );
     database.install::<Item>();
     database
 }
 
 pub fn arrival(line: &str) -> Arrival {
-    let [id, n, event] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line:?}") };
-    (id.parse().unwrap(), n.parse().unwrap(), event.into())
+    let [id, n, event, sequence] = line.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("{line:?}")
+    };
+    (id.parse().unwrap(), n.parse().unwrap(), event.into(), sequence.parse().unwrap())
 }
 
 impl Fleet {
     /// `options` are the worker's last arguments.
-    pub fn start(database: &TestDatabase, size: usize, options: &[&str]) -> Self {
+    pub fn start(url: &str, size: usize, options: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_crash-worker"));
-        command.arg(database.url()).arg(folder.path()).args(options);
+        command.arg(url).arg(folder.path()).args(options);
         command.current_dir(&folder).stdin(Stdio::piped()).stderr(Stdio::null());
         let workers = (0..size).map(|_| (command.spawn().unwrap(), None)).collect();
         Self { command, workers, folder }
@@ -45,9 +49,16 @@ impl Fleet {
             if child.try_wait().unwrap().is_some() {
                 (*child, *frozen_until) = (self.command.spawn().unwrap(), None);
             } else if frozen_until.take_if(|until| *until <= Instant::now()).is_some() {
-                signal(child, "CONT");
+                signal(child.id(), "CONT");
             }
         }
+    }
+
+    pub fn thaw_all(&mut self) {
+        for (_, frozen_until) in &mut self.workers {
+            *frozen_until = frozen_until.map(|_| Instant::now());
+        }
+        self.tend();
     }
 
     pub fn kill(&mut self, place: usize) {
@@ -55,7 +66,7 @@ impl Fleet {
     }
 
     pub fn freeze(&mut self, place: usize, until: Instant) {
-        signal(&self.workers[place].0, "STOP");
+        signal(self.workers[place].0.id(), "STOP");
         self.workers[place].1 = Some(until);
     }
 
@@ -69,8 +80,8 @@ impl Fleet {
     }
 }
 
-fn signal(child: &Child, name: &str) {
-    let sent = Command::new("sh").arg("-c").arg(format!("kill -{name} {}", child.id())).status();
+pub fn signal(process: u32, name: &str) {
+    let sent = Command::new("sh").arg("-c").arg(format!("kill -{name} {process}")).status();
     assert!(sent.unwrap().success());
 }
 

@@ -208,7 +208,9 @@ begin
     perform {jobs}.release_group(unnest(groups));
 
     -- Other leases stay until they are taken over, which tells the next holder of the crash.
-    delete from {jobs}.leases where purpose = 'worker' and expires_at < statement_timestamp();
+    delete from {jobs}.leases where token in (
+        select token from {jobs}.leases where purpose = 'worker' and expires_at < statement_timestamp()
+        for update skip locked);
     lost := array(
         select lease from {jobs}.jobs where state = 'running' except select token from {jobs}.leases);
     update {jobs}.jobs

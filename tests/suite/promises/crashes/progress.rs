@@ -1,0 +1,134 @@
+//! Workers whose heartbeats get through while their work does not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use diesel::connection::{InstrumentationEvent, SimpleConnection};
+use diesel::prelude::*;
+use diesel::r2d2::{self, ConnectionManager, CustomizeConnection};
+use protobase::testing::TestServer;
+use protobase::{Pool, Protobase};
+use protobase_tests::waiting::{Seen, eventually};
+
+use super::application::{
+    Application, LEASE, becomes_ready, for_each_case, own_pool, shows_problem,
+};
+use super::fleet::prepare;
+
+/// A trigger on one of the library's tables, which runs this PL/pgSQL.
+fn trigger(event: &str, body: &str) -> String {
+    format!(
+        "create function public.hinder() returns trigger language plpgsql as $$ begin {body}; return null; end $$;
+         create trigger hinder after {event} execute function public.hinder()"
+    )
+}
+
+#[test]
+fn a_part_that_keeps_failing_shows_it_and_goes_to_another_worker() {
+    let server = TestServer::start();
+    let parts = [
+        ("dispatch", "insert on changes.log"),
+        ("subscription:code", "update of cursor on changes.subscriptions"),
+        ("job chore", "delete on jobs.jobs"),
+    ];
+    for_each_case(parts, |(part, event)| {
+        let (database, application) = (prepare(server.database()), Application::default());
+        let start = |options| {
+            let pool = own_pool(&format!("{}?options={options}", database.url()), 6);
+            application.start(Protobase::builder(pool).lease_duration(LEASE))
+        };
+        let failing = start("-ctest.fail%3Don");
+        application.catches_up(&database);
+        let fail = "if current_setting('test.fail') = 'on' then raise 'out of order'; end if";
+        database.execute(&trigger(event, fail));
+        application.write(&database);
+        shows_problem(&failing, &database, &format!("{part}: out of order"));
+
+        let _other = start("-ctest.fail%3Doff");
+        let left = "select (select count(*) from changes.outbox) + (select count(*) from jobs.jobs) + count(*) \
+                    from changes.subscriptions where cursor < (select max(last) from changes.log)";
+        eventually("the other has done the work", || {
+            std::thread::sleep(Duration::from_millis(100));
+            database.value(left) == "0"
+        });
+        assert_eq!(database.column("select id from ledger order by id"), ["1", "2"]);
+    });
+}
+
+#[test]
+fn what_is_only_slow_is_not_given_up_for_ever() {
+    let server = TestServer::start();
+    // A second more than any statement gets at first.
+    let sleep = "perform pg_sleep(9)";
+    for_each_case(["a lock", "a write", "a statement that must be heard"], |slow| {
+        let (database, application) = (prepare(server.database()), Application::default());
+        let start = || application.start(Protobase::builder(database.pool()).lease_duration(LEASE));
+        if slow == "a statement that must be heard" {
+            let begin = "update of obeyed_revision on changes.subscriptions for each row when (new.name = 'code')";
+            database.execute(&trigger(begin, sleep));
+            let _worker = start();
+            return application.catches_up(&database);
+        }
+        let worker = start();
+        application.catches_up(&database);
+        if slow == "a write" {
+            database.execute(&trigger("insert on changes.log", sleep));
+            return application.catches_up(&database);
+        }
+        let mut scrub = database.connect();
+        scrub.batch_execute("begin; select changes.fence()").unwrap();
+        let token = || database.value("select token from jobs.leases where purpose = 'dispatch'");
+        let before = token();
+        application.write(&database);
+        shows_problem(&worker, &database, "for a lock of PostgreSQL's process");
+        scrub.batch_execute("select pg_sleep(5); commit").unwrap();
+        application.catches_up(&database);
+        assert_eq!((token(), application.delivered.count()), (before, 3));
+        becomes_ready(&worker);
+    });
+}
+
+/// Makes the thread panic that is next to send a statement with one of these texts.
+#[derive(Clone, Default)]
+struct Panics(Arc<std::sync::Mutex<Vec<&'static str>>>, Seen<&'static str>);
+
+impl std::fmt::Debug for Panics {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Panics")
+    }
+}
+
+impl CustomizeConnection<PgConnection, r2d2::Error> for Panics {
+    fn on_acquire(&self, conn: &mut PgConnection) -> Result<(), r2d2::Error> {
+        let Self(texts, caused) = self.clone();
+        conn.set_instrumentation(move |event: InstrumentationEvent<'_>| {
+            let InstrumentationEvent::StartQuery { query, .. } = event else { return };
+            let statement = query.to_string();
+            let found = texts.lock().unwrap().extract_if(.., |it| statement.contains(*it)).next();
+            if let Some(text) = found {
+                caused.push(text);
+                std::panic::resume_unwind(Box::new("a bug"));
+            }
+        });
+        Ok(())
+    }
+}
+
+#[test]
+fn a_thread_that_panics_is_started_again() {
+    let server = TestServer::start();
+    let (database, application) = (prepare(server.database()), Application::default());
+    let panics = Panics::default();
+    let pool = Pool::builder().connection_customizer(Box::new(panics.clone()));
+    let pool = pool.build(ConnectionManager::new(database.url())).unwrap();
+    let worker = application.start(Protobase::builder(pool).lease_duration(LEASE));
+    application.catches_up(&database);
+
+    let texts = [".due_priority(", ".append(", "binds: [\"code\"", ".settle(", ".reap("];
+    panics.0.lock().unwrap().extend(texts);
+    eventually("it says so", || worker.health().to_string().contains("panicked: a bug"));
+    application.catches_up(&database);
+    panics.1.wait_for(texts.len());
+    application.catches_up(&database);
+    becomes_ready(&worker);
+}

@@ -1,0 +1,99 @@
+//! Connections that stop answering, and never close.
+
+use std::time::{Duration, Instant};
+
+use diesel::connection::SimpleConnection;
+use diesel::r2d2::ConnectionManager;
+use protobase::testing::TestServer;
+use protobase::{Pool, Protobase};
+use protobase_tests::waiting::eventually;
+
+use super::application::{Application, LEASE, becomes_ready, for_each_case, own_pool};
+use super::fleet::{prepare, signal};
+use super::proxy::{Loss, Proxy};
+
+#[test]
+fn the_only_worker_gets_past_one_at_any_moment() {
+    let server = TestServer::start();
+    let moments = [
+        ("the pool's ping", "SELECT 1", Loss::Answer),
+        ("the poll", ".due_priority(", Loss::Request),
+        ("a heartbeat", "leases\n    set expires_at", Loss::Commit),
+        ("dispatch, holding its locks", ".append(", Loss::Commit),
+        ("dispatch, committed", ".append(", Loss::Answer),
+        ("an acknowledgement", ".acknowledge(", Loss::Commit),
+        ("a claim", ".claim(", Loss::Answer),
+        ("a job's outcome", ".settle(", Loss::Commit),
+        ("a chore", ".reap(", Loss::Request),
+        ("a handler's statement", "insert into ledger", Loss::Answer),
+        ("a handler's commit", "COMMIT", Loss::Answer),
+    ];
+    for_each_case(moments, |(_, text, loss)| {
+        let (database, application) = (prepare(server.database()), Application::default());
+        let proxy = Proxy::to(server.socket_directory());
+        let pool = own_pool(&proxy.url(database.name()), 6);
+        let worker = application.start(Protobase::builder(pool).lease_duration(LEASE));
+        application.catches_up(&database);
+        proxy.silence_at(text, loss);
+        eventually("a connection is silent", || {
+            application.write(&database);
+            std::thread::sleep(Duration::from_millis(300));
+            proxy.has_silenced()
+        });
+        application.catches_up(&database);
+        eventually("no job is left", || database.value("select count(*) from jobs.jobs") == "0");
+        becomes_ready(&worker);
+        proxy.resume();
+        application.catches_up(&database);
+    });
+}
+
+#[test]
+fn it_goes_on_within_thirty_seconds_when_all_fall_silent_at_once() {
+    let server = TestServer::start();
+    for_each_case(["the application's pool", "the library's pool"], |kind| {
+        let (database, application) = (prepare(server.database()), Application::default());
+        let proxy = Proxy::to(server.socket_directory());
+        let url = proxy.url(database.name());
+        let worker = application.start(match kind {
+            "the library's pool" => Protobase::connect(&url).unwrap(),
+            _ => Protobase::builder(Pool::new(ConnectionManager::new(url)).unwrap()),
+        });
+        application.catches_up(&database);
+        proxy.silence(|| true);
+        let silent_at = Instant::now();
+        eventually("it is not ready", || worker.health().to_string().contains("not answered"));
+        application.catches_up(&database);
+        assert!(silent_at.elapsed() < Duration::from_secs(30), "{:?}", silent_at.elapsed());
+        becomes_ready(&worker);
+    });
+}
+
+/// Backends of the test's own server, which go on when this is dropped.
+struct Stopped(Vec<u32>);
+
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|process| signal(*process, "CONT"));
+    }
+}
+
+#[test]
+fn it_gets_past_a_backend_that_is_stopped_inside_a_statement() {
+    let server = TestServer::start();
+    let (database, application) = (prepare(server.database()), Application::default());
+    let worker = application.start(Protobase::builder(database.pool()).lease_duration(LEASE));
+    application.catches_up(&database);
+
+    let mut locker = database.connect();
+    locker.batch_execute("begin; lock table jobs.schedules").unwrap();
+    let waiting = || database.column("select pid from pg_locks where not granted");
+    eventually("the poll waits", || !waiting().is_empty());
+    let stopped = Stopped(waiting().iter().map(|process| process.parse().unwrap()).collect());
+    stopped.0.iter().for_each(|process| signal(*process, "STOP"));
+    locker.batch_execute("commit").unwrap();
+
+    eventually("it is not ready", || !worker.health().is_ready());
+    application.catches_up(&database);
+    becomes_ready(&worker);
+}
