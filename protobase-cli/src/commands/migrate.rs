@@ -77,18 +77,27 @@ impl Migrate {
         if !self.check {
             run.confirm_absences(&self.consent)?;
         }
-        match &mut connect()? {
-            Some(conn) if self.no_apply => {
-                let plan = run.rehearse(conn)?;
+        match connect()? {
+            Some(mut conn) if !self.check => {
+                let plan = if self.no_apply {
+                    run.rehearse(&mut conn)?
+                } else {
+                    run.apply_pending(&mut conn)?;
+                    run.plan(&mut conn)?
+                };
+                drop(conn);
+                if !plan.abandoned.is_empty() {
+                    self.consent.ask(&format!(
+                        "stop capturing `{}`, whose earlier name now means another table",
+                        plan.abandoned.join("`, `")
+                    ))?;
+                }
                 run.write(plan)?;
+                if !self.no_apply {
+                    run.apply_pending(&mut environment.connect()?)?;
+                }
             }
-            Some(conn) if !self.check => {
-                run.apply_pending(conn)?;
-                let plan = run.plan(conn)?;
-                run.write(plan)?;
-                run.apply_pending(conn)?;
-            }
-            conn => run.check(conn.as_mut())?,
+            mut conn => run.check(conn.as_mut())?,
         }
         let Report { differences, written, .. } = &run.report;
         if environment.json {

@@ -21,6 +21,9 @@ pub struct Column {
     /// The numbers in `numeric(12, 2)`. Kept for key columns only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modifiers: Vec<i32>,
+    /// An enum's labels, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +51,11 @@ impl Column {
     /// This column of the row named `row`.
     pub fn of(&self, row: &str) -> String {
         format!("{row}.{}", quote::identifier(&self.name))
+    }
+
+    /// The labels that it had as `earlier`, and has no more although it is still an enum.
+    pub fn lost_labels<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a String> {
+        earlier.labels.iter().filter(|it| !self.labels.is_empty() && !self.labels.contains(it))
     }
 
     /// Its [`base`](Self::base), when it has exactly that type.

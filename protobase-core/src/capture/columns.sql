@@ -3,6 +3,7 @@ select a.attnum, a.attname::text as name,
     case when b.typtype = 'e' then 'enum' when bn.nspname = 'pg_catalog' then b.typname::text end as base,
     bn.nspname::text as base_schema,
     peeled.is_array as "array", d.typtype = 'd' as domain,
+    array(select enumlabel::text from pg_catalog.pg_enum where enumtypid = b.oid order by enumsortorder) as labels,
     -- JSON could break the JSON around it, and a foreign type's own cast to JSON could fail.
     b.typtype <> 'e' and (bn.nspname <> 'pg_catalog' or b.typname in ('json', 'jsonb')) as as_text
 from pg_catalog.pg_attribute a

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::image::{self, differs, digests, guard, image, key};
+use super::image::{self, differs, digests, filed_key, guard, image};
 use super::{Capture, Column, Form, fill, fingerprint, names};
 use crate::store::{Schemas, quote};
 
@@ -120,7 +120,7 @@ impl<'a> Writer<'a> {
 
     /// Sets `total`, up to one more than [`MANY`], or fails if the table no longer fits the generated statements.
     fn count(&self, row: &str) -> String {
-        let guard = guard(self.capture, row);
+        let guard = guard(self.capture, row, self.schemas);
         if self.capture.form == Form::Statements {
             // An aggregate would take longer to set up than this takes to run.
             return format!(
@@ -153,7 +153,7 @@ impl<'a> Writer<'a> {
         tables: &[String],
         filter: &str,
     ) -> String {
-        let key = key(&self.capture.key, row);
+        let key = filed_key(&self.capture.key, row, self.schemas);
         let (image, source) = image(self.capture, row);
         let values =
             [&*key, &format!("row_to_json({image})::text"), &digests(self.capture, row, &key)]
@@ -170,7 +170,7 @@ impl<'a> Writer<'a> {
     /// The pairs that keep their key and change a field.
     fn update(&self, pairs: &[String], secrets: Secrets) -> String {
         let Self { capture, old, new, .. } = *self;
-        let key = key(&capture.key, new);
+        let key = filed_key(&capture.key, new, self.schemas);
         let [(before, old_source), (after, new_source)] = [old, new].map(|row| image(capture, row));
         let unchanged = capture.sensitive.iter().filter(|_| secrets == Secrets::Unchanged);
         let kept: Vec<_> = capture.key.iter().chain(unchanged).collect();
@@ -250,7 +250,7 @@ impl<'a> Writer<'a> {
             "resource": self.capture.resource,
             "function": names::capture_function(&self.capture.resource),
             "shape": self.shape,
-            "key": list(&self.capture.key),
+            "key": self.capture.key,
             "visible": list(&self.capture.visible),
             "sensitive": list(&self.capture.sensitive),
         })

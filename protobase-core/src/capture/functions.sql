@@ -4,41 +4,54 @@ create or replace function {changes}.reading(
     relation oid, listing jsonb, out key text, out image text, out digests text, out shape text)
 language plpgsql stable set search_path = pg_catalog, pg_temp set jit = off as $$
 #variable_conflict use_column
+declare
+    -- The captured table, of which `relation` may be a partition.
+    root oid := coalesce((
+        select t.tgrelid from pg_partition_ancestors(relation) a
+        join pg_trigger t on t.tgrelid = a.relid and t.tgparentid = 0 and t.tgtype & 32 = 0
+        where t.tgfoid = to_regprocedure(format('{changes}.%I()', listing ->> 'function')) limit 1), relation);
+    noted text[] := array(select jsonb_array_elements_text({changes}.noted_columns(listing) -> 'names'));
+    hidden text[] := {changes}.misnamed_columns(root, listing);
 begin
     with present as (
-        select c.attnum, c.name, c.declared::jsonb, format('coalesce(to_json(r.%I%s)::text, ''null'')',
-            c.name, case when not c.as_text then '' when c."array" then '::text[]' else '::text' end) as value
-        from (
-{columns}
-        ) c
-        -- A sensitive column stays hidden when it takes the name of a visible one.
-        where not exists (
-            select from {changes}.resources r
-            join pg_attribute a on a.attrelid = r.relation and a.attnum = any (r.sensitive_places)
-            where r.name = listing ->> 'resource' and a.attname = c.name
-                and (r.relation = reading.relation or r.relation in (select pg_partition_ancestors(reading.relation)))
-                and not listing -> 'sensitive' @> jsonb_build_array(jsonb_build_object('name', c.name)))
+        select * from {changes}.readable_columns(root) c where c.name <> all (hidden)
     ), listed as (
-        select part, l.place, l.item ->> 'name' as name, l.item -> 'declared' as declared
+        select part, l.place, l.item ->> 'name' as name, l.item -> 'declared' as declared, l.item
         from unnest(array['key', 'visible', 'sensitive']) part,
             jsonb_array_elements(listing -> part) with ordinality l (item, place)
+    ), primary_key as (
+        -- Without the columns that are sensitive, or may be so under a new name.
+        select k.place, p.name, p.attnum, p.value
+        from pg_index i
+        cross join unnest(i.indkey[0:i.indnkeyatts - 1]) with ordinality k (attnum, place)
+        left join present p on p.attnum = k.attnum and not exists (
+            select from listed s where s.part = 'sensitive' and (s.name = p.name
+                or array_position(noted, p.name) is null and s.name not in (select name from present)
+                    and p.attnum <= array_position(noted, s.name)
+                    and not exists (select from listed where part = 'key' and name = noted[p.attnum])))
+        where i.indrelid = root and i.indisprimary
     ), keys as (
         -- A key column that was renamed is still found in its place in the primary key.
-        select l.name, l.place, coalesce(p.value, (
-            select q.value
-            from pg_index i
-            join present q on q.attnum = i.indkey[l.place::int - 1]
-            where i.indrelid = relation and i.indisprimary
-                and i.indnkeyatts = jsonb_array_length(listing -> 'key')
-                and q.name not in (select name from listed)
-        )) as value
-        from listed l left join present p using (name)
+        select l.name, l.place, coalesce(p.value, q.value) as value,
+            case when p.declared = l.declared and l.item ->> 'base' is distinct from 'enum' then p.value
+                when coalesce(p.value, q.value) is not null then format('{changes}.as_filed(%s, %s, %L)',
+                    coalesce(p.value, q.value), coalesce(p.type, 0), l.item) end as filed
+        from listed l
+        left join present p using (name)
+        left join primary_key q on q.place = l.place and q.name not in (select name from listed)
+            and array_position(noted, q.name) is null and (q.attnum > array_position(noted, l.name)) is not true
+            and (select count(*) from primary_key) = jsonb_array_length(listing -> 'key')
         where l.part = 'key'
     ), whole_key as (
-        -- Without a key each row stands alone: that is better than folding all rows into one.
-        select format('''['' || %s || '']''', string_agg(
-            coalesce(value, 'to_json(gen_random_uuid())::text'), ' || '','' || ' order by place)) as sql
-        from keys
+        select coalesce(
+            (select format('''['' || %s || '']''', string_agg(filed, ' || '','' || ' order by place))
+            from keys having every(filed is not null)),
+            -- The key was dropped. The next migration files these changes by the columns that they name.
+            (select format('''[{'' || %s || ''}]''', string_agg(
+                quote_literal(to_json(name)::text || ':') || ' || ' || value, ' || '','' || ' order by place))
+            from primary_key having every(value is not null)),
+            -- Without a key each row stands alone: that is better than folding all rows into one.
+            '''['' || to_json(gen_random_uuid())::text || '']''') as sql
     )
     select w.sql,
         (select format('''{'' || array_to_string(array[%s]::text[], '','') || ''}''', string_agg(

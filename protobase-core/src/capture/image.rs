@@ -2,7 +2,7 @@
 //! same bytes for a table that it meets at run time.
 
 use super::{Capture, Column};
-use crate::store::quote;
+use crate::store::{Schemas, quote};
 
 /// The writer's settings that can change an image, and the values that images are made under.
 pub const SETTINGS: [(&str, &str); 6] = [
@@ -25,6 +25,11 @@ pub fn settings(capture: &Capture) -> String {
     };
     let needed = SETTINGS.iter().filter(|(setting, _)| needed(setting));
     needed.map(|(setting, value)| format!("\nset {setting} = '{value}'")).collect()
+}
+
+/// The `set` clauses for a function that makes image values of any type.
+pub fn all_settings() -> String {
+    SETTINGS.map(|(setting, value)| format!("set {setting} = '{value}'")).join(" ")
 }
 
 fn depends_on(column: &Column, setting: &str, as_text: bool) -> bool {
@@ -68,9 +73,30 @@ pub fn image(capture: &Capture, row: &str) -> (String, String) {
 }
 
 pub fn key(key: &[Column], row: &str) -> String {
-    let part = |column: &Column| match column.scalar() {
+    enclose('[', key.iter().map(|column| (String::new(), key_part(column, row))), "]")
+}
+
+fn key_part(column: &Column, row: &str) -> String {
+    match column.scalar() {
         Some("int2" | "int4" | "int8") => column.of(row),
         _ => value(column, &column.of(row)),
+    }
+}
+
+/// The key that a write is filed under. Renaming an enum's label replans nothing, and the record
+/// must keep its key until a migration files its earlier changes under the new label.
+pub fn filed_key(key: &[Column], row: &str, schemas: &Schemas) -> String {
+    let part = |column: &Column| {
+        if column.scalar() != Some("enum") {
+            return key_part(column, row);
+        }
+        let labels = Vec::from_iter(column.labels.iter().map(|label| quote::literal(label)));
+        let (x, labels) = (column.of(row), format!("array[{}]::text[]", labels.join(", ")));
+        let former = schemas.render("{changes}.former_label");
+        format!(
+            "to_json(case when {x}::text = any ({labels}) then {x}::text \
+             else {former}({x}::text, pg_typeof({x}), {labels}) end)::text"
+        )
     };
     enclose('[', key.iter().map(|column| (String::new(), part(column))), "]")
 }
@@ -108,8 +134,9 @@ pub fn differs(column: &Column, old: &str, new: &str) -> String {
 }
 
 /// Always true, and gone by the time the query runs. But it only parses while every column has
-/// the name and exactly the type that the expressions above were written for.
-pub fn guard(capture: &Capture, row: &str) -> String {
+/// the name and exactly the type that the expressions above were written for, and
+/// can only be planned while no sensitive column has taken the name of a visible one.
+pub fn guard(capture: &Capture, row: &str, schemas: &Schemas) -> String {
     let checks = capture.columns().map(|column| {
         let (x, declared) = (column.of(row), column.declared.sql());
         if column.array && !column.domain {
@@ -118,7 +145,15 @@ pub fn guard(capture: &Capture, row: &str) -> String {
             format!("array_fill({x}, null) = null::{declared}[]")
         }
     });
-    format!("(true\n    or {})", checks.collect::<Vec<_>>().join("\n    or "))
+    // The table as a constant makes PostgreSQL plan again, and so check again, whenever it is altered.
+    let first = if capture.sensitive.is_empty() {
+        "true".into()
+    } else {
+        let [table, resource] =
+            [&capture.relation(), &capture.resource].map(|it| quote::literal(it));
+        format!("{}({table}::regclass, {resource})", schemas.render("{changes}.check_secrecy"))
+    };
+    format!("({first}\n    or {})", checks.collect::<Vec<_>>().join("\n    or "))
 }
 
 fn member(column: &Column) -> String {

@@ -3,11 +3,12 @@
 use diesel::prelude::*;
 use diesel::sql_types::Text;
 
-use super::{Capture, Column, image};
+use super::{Column, image};
 use crate::error::{Error, Result};
 use crate::store::{Schemas, quote};
 
 /// The stored `key` of the record whose key fields a person typed as `parts`, in the key's order.
+/// A record that was deleted before the key changed goes by its former key, such as `id=7`.
 pub fn key_from_text(
     conn: &mut PgConnection,
     schemas: &Schemas,
@@ -15,7 +16,18 @@ pub fn key_from_text(
     parts: &[impl AsRef<str>],
 ) -> Result<String> {
     let capture = super::stored::load(conn, schemas, resource)?;
-    let names: Vec<_> = capture.key.iter().map(|column| column.name.as_str()).collect();
+    let parts = Vec::from_iter(parts.iter().map(AsRef::as_ref));
+    super::former_key::choose(conn, schemas, &capture, &parts)
+}
+
+/// The key of these columns that has these values.
+pub(super) fn read(
+    conn: &mut PgConnection,
+    resource: &str,
+    key: &[Column],
+    parts: &[&str],
+) -> Result<String> {
+    let names: Vec<_> = key.iter().map(|column| column.name.as_str()).collect();
     if parts.len() != names.len() {
         return Err(Error::Invalid(format!(
             "the key of `{resource}` is ({}): give {} value(s), not {}",
@@ -29,12 +41,8 @@ pub fn key_from_text(
         #[diesel(sql_type = Text)]
         key: String,
     }
-    let parts: serde_json::Value = parts.iter().map(AsRef::as_ref).collect();
-    let query = format!(
-        "select {} as key from ({}) k",
-        image::key(&capture.key, "k"),
-        parse(&capture, "$1")
-    );
+    let parts: serde_json::Value = parts.iter().copied().collect();
+    let query = format!("select {} as key from ({}) k", image::key(key, "k"), parse(key, "$1"));
     let query = diesel::sql_query(query).bind::<Text, _>(parts.to_string());
     super::stored::pinned(conn, |conn| match query.get_result::<Row>(conn) {
         Ok(row) => Ok(row.key),
@@ -48,9 +56,9 @@ pub fn key_from_text(
 }
 
 /// A query for the key's columns, typed, from the text of a JSON array.
-pub(super) fn parse(capture: &Capture, array: &str) -> String {
+pub(super) fn parse(key: &[Column], array: &str) -> String {
     let list = |item: &dyn Fn(usize, &Column) -> String| {
-        capture.key.iter().enumerate().map(|(i, c)| item(i, c)).collect::<Vec<_>>().join(", ")
+        key.iter().enumerate().map(|(i, c)| item(i, c)).collect::<Vec<_>>().join(", ")
     };
     // Unlike a cast, `json_to_record` refuses a value that is too long rather than cutting it.
     format!(

@@ -2,6 +2,7 @@
 
 mod column;
 mod fingerprint;
+mod former_key;
 mod function;
 mod image;
 pub mod key;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use column::{COLUMNS, Column};
 pub use fingerprint::{fingerprint, sql_fingerprint};
-pub use image::value;
+pub use image::{all_settings, value};
 pub use stored::pinned;
 
 use crate::store::{Schemas, fill, quote};
@@ -24,11 +25,13 @@ pub const TEMPLATES: [&str; 3] = [function::TEMPLATE, function::UPDATE_MANY, sna
 
 /// The functions that all resources share, as a template for [`Schemas::render`].
 pub fn shared_functions() -> String {
-    fill(include_str!("functions.sql"), &[("columns", COLUMNS.trim_end())])
+    let columns = fill(include_str!("column_functions.sql"), &[("columns", COLUMNS.trim_end())]);
+    format!("{columns}\n{}", include_str!("functions.sql"))
 }
 
 /// All that a resource's triggers depend on. Stored as JSON in the `resources` table.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Capture {
     pub resource: String,
     pub schema: String,
@@ -43,6 +46,9 @@ pub struct Capture {
     /// Other columns that stored changes may have in their keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_key: Vec<String>,
+    /// What a later build has added and marked as safe to skip. Any other unknown member is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optional: Option<serde_json::Value>,
 }
 
 /// How often the triggers fire. Both forms give the same changes.

@@ -24,7 +24,8 @@ pub struct Batch {
 }
 
 /// Appends SNAPSHOT rows for the next `size` records after the key `after`, for one subscription or,
-/// without an audience, for history. The records stay locked until the transaction ends.
+/// without an audience, for history. A subscription to one tenant gets only that tenant's.
+/// The records stay locked until the transaction ends.
 pub fn snapshot(
     conn: &mut PgConnection,
     schemas: &Schemas,
@@ -55,7 +56,8 @@ pub(super) fn render(capture: &Capture, schemas: &Schemas) -> String {
         let sql = format!(
             "{} (database_role, resource, op, audience, key, new)\n\
              select {DATABASE_ROLE}, {resource}, 'SNAPSHOT', audience,\n    {}, row_to_json({image})::text\n\
-             from (select * from {} r where {range} order by {} for share) r,\n    {source};",
+             from (select * from {} r where {range} order by {} for share) r,\n    {source}\n\
+             where tenant is null or row_to_json({image}) ->> tenant_column = tenant;",
             schemas.render("insert into {changes}.outbox"),
             indent(&image::key(&capture.key, "r"), 4),
             capture.relation(),
@@ -67,13 +69,13 @@ pub(super) fn render(capture: &Capture, schemas: &Schemas) -> String {
         &schemas.render(TEMPLATE),
         &[
             ("relation", &capture.relation()),
-            ("guard", &indent(&image::guard(capture, "r"), 4)),
+            ("guard", &indent(&image::guard(capture, "r", schemas), 4)),
             ("resource", &resource),
             ("capture", &quote::literal(&serde_json::json!(capture).to_string())),
             ("key_columns", &key_columns("")),
             ("ascending", &key_columns("")),
             ("descending", &key_columns(" desc")),
-            ("parse_after", &indent(&key::parse(capture, "after"), 8)),
+            ("parse_after", &indent(&key::parse(&capture.key, "after"), 8)),
             ("beyond_previous", &beyond_previous),
             ("final_key", &image::key(&capture.key, "final")),
             ("append_first", &append(&up_to_final)),

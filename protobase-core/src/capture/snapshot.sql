@@ -2,6 +2,8 @@
 declare
     previous record;
     final record;
+    tenant text := (select s.tenant from {changes}.subscriptions s where s.name = audience);
+    tenant_column text := (select c.descriptor ->> 'tenant' from {changes}.resources c where c.name = {resource});
 begin
     perform from {relation} r where {guard} limit 0 for share;
     -- A migration may have hidden a field while that waited for its lock.

@@ -92,7 +92,28 @@ impl Layout {
 
     pub fn with_key<T>(&self, entry: &Entry<'_>, read: impl FnOnce(Values<'_, '_>) -> T) -> T {
         let parts: Vec<&RawValue> = serde_json::from_str(entry.key.get()).unwrap_or_default();
-        read(&mut self.key.iter().zip(parts.iter().map(|part| part.get())))
+        let former = parts.first().map(|part| part.get()).filter(|part| part.starts_with('{'));
+        // A build from before a change of key goes on showing its own, while the images have it.
+        if let Some(own) = self.other_key.as_ref().and_then(|_| self.key_in_image(entry)) {
+            return read(&mut self.key.iter().zip(own));
+        }
+        if let Some(former) = former.and_then(|former| Image::parse(former).ok()) {
+            let fields = Vec::from_iter(former.columns().map(|(column, _)| self.field_for(column)));
+            return read(&mut fields.iter().zip(former.columns().map(|(_, value)| value)));
+        }
+        let key = self.other_key.as_ref().unwrap_or(&self.key);
+        read(&mut key.iter().zip(parts.iter().map(|part| part.get())))
+    }
+
+    fn key_in_image<'a>(&self, entry: &'a Entry<'_>) -> Option<Vec<&'a str>> {
+        let image = Image::parse(entry.after.as_ref().or(entry.before.as_ref())?.get()).ok()?;
+        self.key.iter().map(|field| image.get_any(&field.column, &field.was, 0)).collect()
+    }
+
+    /// The field of a former key's column, which may be gone.
+    fn field_for(&self, column: &str) -> FieldDescriptor {
+        let known = self.known.iter().find(|field| field.goes_by(column)).cloned();
+        known.unwrap_or_else(|| FieldDescriptor { name: column.into(), ..Default::default() })
     }
 
     pub fn with_record<T>(&self, image: &RawValue, read: impl FnOnce(Values<'_, '_>) -> T) -> T {

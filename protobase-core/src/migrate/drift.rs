@@ -189,6 +189,13 @@ pub fn damage(stored: &Stored, database: &Database) -> Vec<String> {
             Some(_) => {}
         }
     }
+    found.extend(stored.misnamed.iter().map(|column| misnamed(column)));
+    for column in &capture.key {
+        let now = table.column(&column.name).map(|now| &now.column);
+        found.extend(now.and_then(|now| now.lost_labels(column).next()).map(|label| {
+            format!("the label {label:?} of the key column `{}` was renamed", column.name)
+        }));
+    }
     let key: Vec<_> = capture.key.iter().map(|column| column.name.clone()).collect();
     found.extend(resolve::unfit(table, &key));
     if capture.form == Form::Statements && resolve::needs_row_triggers(table) {
@@ -196,6 +203,10 @@ pub fn damage(stored: &Stored, database: &Database) -> Vec<String> {
     }
     found.extend(trigger_damage(capture, table));
     found
+}
+
+pub fn misnamed(column: &str) -> String {
+    format!("the column that is now named `{column}` was a sensitive column")
 }
 
 fn trigger_damage(capture: &Capture, table: &Table) -> Vec<String> {

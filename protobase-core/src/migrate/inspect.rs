@@ -1,5 +1,7 @@
 //! Reads the database, in the same few queries however many resources there are.
 
+use std::collections::HashMap;
+
 use diesel::prelude::*;
 use diesel::sql_types::{Array, Bool, Text};
 use serde::de::DeserializeOwned;
@@ -75,7 +77,7 @@ fn read(
         ],
     );
     let tables: Vec<_> = resources.iter().map(|resource| resource.table.as_str()).collect();
-    let database: Database = diesel::sql_query(schemas.render(&query))
+    let mut database: Database = diesel::sql_query(schemas.render(&query))
         .bind::<Array<Text>, _>(tables)
         .bind::<Bool, _>(in_full)
         .rows::<Text>()
@@ -83,7 +85,36 @@ fn read(
         .map(parse)??;
     let changes = database.catalog.iter().map(|catalog| &catalog.marker);
     changes.chain(&database.jobs).try_for_each(Marker::check_format)?;
+    find_misnamed(conn, schemas, &mut database)?;
     Ok(database)
+}
+
+/// Asks the function that the triggers go by, where it is installed.
+fn find_misnamed(
+    conn: &mut PgConnection,
+    schemas: &Schemas,
+    database: &mut Database,
+) -> Result<()> {
+    let with_secrets = database.all_stored().filter(|stored| !stored.capture.sensitive.is_empty());
+    let listed = Vec::from_iter(with_secrets.filter_map(|stored| {
+        let table = database.table_of(&stored.descriptor.name)?;
+        Some([&stored.descriptor.name, &table.schema, &table.name])
+    }));
+    let needed = ["misnamed_columns", "noted_columns", "column_names"];
+    let has = |name: &&str| database.shared_functions().any(|function| function.name == *name);
+    if listed.is_empty() || !needed.iter().all(has) {
+        return Ok(());
+    }
+    let mut found: HashMap<String, Vec<String>> =
+        diesel::sql_query(schemas.render(include_str!("misnamed.sql")))
+            .bind::<Text, _>(serde_json::json!(listed).to_string())
+            .rows::<Text>()
+            .get_result(conn)
+            .map(parse)??;
+    for (name, stored) in database.catalog.iter_mut().flat_map(|catalog| &mut catalog.resources) {
+        stored.misnamed = found.remove(name).unwrap_or_default();
+    }
+    Ok(())
 }
 
 fn check_name(key: &str, wanted: &str, installed: Option<&str>, taken: &[String]) -> Result<()> {
@@ -102,7 +133,8 @@ fn check_name(key: &str, wanted: &str, installed: Option<&str>, taken: &[String]
     }
 }
 
-/// Turns the constant defaults of newly captured columns into image values, and forgets the rest.
+/// Turns the constant defaults of columns that stored changes may have no value of into image
+/// values, and forgets the rest.
 fn evaluate_defaults(
     conn: &mut PgConnection,
     database: &mut Database,
@@ -111,8 +143,10 @@ fn evaluate_defaults(
     let mut added = Vec::new();
     for resource in resources {
         let Some(stored) = database.predecessor(resource) else { continue };
-        let known = |column: &str| stored.descriptor.visible().any(|field| field.column == column);
-        let fields = resource.visible().filter(|field| !known(&field.column));
+        let fields = resource.visible().filter(|field| {
+            let earlier = stored.descriptor.visible().find(|it| it.column == field.column);
+            earlier.is_none_or(|earlier| earlier.nullable && !field.nullable)
+        });
         added.extend(fields.map(|field| (&resource.table, &field.column)));
     }
     let (mut columns, mut values) = (Vec::new(), Vec::new());

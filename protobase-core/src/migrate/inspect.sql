@@ -57,7 +57,10 @@ select json_build_object(
                     and i.indpred is null and i.indexprs is null),
             'columns', array(
                 select to_jsonb(c) || jsonb_build_object(
-                    'not_null', a.attnotnull or (select typnotnull from pg_catalog.pg_type where oid = a.atttypid),
+                    -- Under a constraint that is NOT VALID, which PostgreSQL 18 allows, older rows can be null.
+                    'not_null', a.attnotnull and not exists (select from pg_catalog.pg_constraint
+                            where conrelid = relation and contype = 'n' and conkey = array[a.attnum] and not convalidated)
+                        or (select typnotnull from pg_catalog.pg_type where oid = a.atttypid),
                     'is_virtual', a.attgenerated = 'v',
                     'modifiers', case when c.base in ('numeric', 'bpchar') and a.atttypmod >= 0
                         then string_to_array(substring(format_type(a.atttypid, a.atttypmod) from '[(](.*)[)]'), ',')::int[]

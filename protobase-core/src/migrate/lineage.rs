@@ -1,5 +1,6 @@
 //! Stored changes outlive the names they were written under. This follows them through renames.
 
+use super::drift;
 use super::resolve::{self, Refusal};
 use super::state::{Database, Stored};
 use crate::capture::Capture;
@@ -38,6 +39,35 @@ pub fn before_renaming(capture: &Capture, database: &Database) -> Capture {
         capture.table.clone_from(&earlier.capture.table);
     }
     capture
+}
+
+/// The table that loses the resource's triggers although its model still names the same one.
+pub fn abandoned(
+    resource: &Descriptor,
+    capture: &Capture,
+    database: &Database,
+) -> Result<Option<String>, Refusal> {
+    let Some((stored, table)) =
+        database.stored(&resource.name).zip(database.table_of(&resource.name))
+    else {
+        return Ok(None);
+    };
+    let is_at = |it: &Capture| it.schema == table.schema && it.table == table.name;
+    let names_another = resource.table != stored.capture.table
+        || resource.schema.as_ref().is_some_and(|schema| *schema != stored.capture.schema);
+    if is_at(capture) || names_another {
+        return Ok(None);
+    }
+    let (from, to) = (format!("{}.{}", table.schema, table.name), &capture.schema);
+    if is_at(&stored.capture) {
+        return Err(format!(
+            "its triggers are on `{from}`, but this search_path finds `{to}.{0}`, and a resource \
+             has one table in a database: migrate under the search_path that finds `{from}`, or \
+             move the triggers with #[resource(table = \"{to}.{0}\")]",
+            capture.table
+        ));
+    }
+    Ok(Some(from))
 }
 
 /// The resource that the table was last captured as.
@@ -131,12 +161,21 @@ pub fn undone(stored: &Stored, newer: &Descriptor, capture: &Capture) -> Stored 
             {
                 old.was.push(field.column.clone());
             }
+            let had = stored.capture.visible.iter().find(|column| column.name == old.column);
+            let had = had.map_or(&[][..], |column| &column.labels);
+            for (earlier, later) in &field.earlier_labels {
+                let is_new = had.is_empty() && !old.earlier_labels.contains_key(earlier);
+                if is_new || (had.contains(earlier) && !had.contains(later)) {
+                    old.earlier_labels.insert(later.clone(), earlier.clone());
+                }
+            }
         }
     }
     undone
 }
 
-/// Refuses a sensitive field whose stored values a scrub would not reach.
+/// Refuses a sensitive field whose stored values a scrub would not reach, and a visible one whose
+/// name has come to mean a sensitive column.
 pub fn check_secrecy(
     descriptor: &Descriptor,
     capture: &Capture,
@@ -148,6 +187,13 @@ pub fn check_secrecy(
             "`{}` was part of the key, so stored changes are filed under its values and cannot \
              lose them: leave it visible, or mark it #[resource(skip)] to store no more of them",
             field.name
+        ));
+    }
+    let mut misnamed = on_table(&capture.relation(), database).flat_map(|it| &it.misnamed);
+    if let Some(name) = misnamed.find(|name| capture.visible.iter().any(|it| it.name == **name)) {
+        return Err(format!(
+            "{}: give the columns their names back, or mark its field #[resource(sensitive)]",
+            drift::misnamed(name)
         ));
     }
     let table = database.table(Some(&capture.schema), &capture.table);

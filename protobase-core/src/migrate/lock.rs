@@ -52,8 +52,10 @@ impl Lock {
     }
 }
 
-/// A descriptor without what only the code cares about: a new event needs no migration.
+/// A descriptor without what only the code or one database cares about: a new event needs no migration.
 pub(super) fn essence(descriptor: &Descriptor) -> Descriptor {
     let events = if descriptor.events.is_empty() { Vec::new() } else { vec!["*".into()] };
-    Descriptor { model: String::new(), events, ..descriptor.clone() }
+    let mut essence = Descriptor { model: String::new(), events, ..descriptor.clone() };
+    essence.fields.iter_mut().for_each(|field| field.altered_at = None);
+    essence
 }

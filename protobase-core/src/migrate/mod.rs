@@ -6,6 +6,7 @@ mod drift;
 mod inspect;
 mod lineage;
 pub mod lock;
+mod old_values;
 mod plan;
 mod resolve;
 mod schemas;

@@ -15,6 +15,8 @@ use crate::store::Schemas;
 pub struct Plan {
     pub differences: Vec<String>,
     pub migrations: Vec<Migration>,
+    /// Tables that lose their triggers to another that has taken their name, which needs consent.
+    pub abandoned: Vec<String>,
 }
 
 /// An ordinary Diesel migration. Each must run in a transaction of its own.
@@ -59,6 +61,8 @@ pub fn plan(
         let tables = Vec::from_iter(tables);
         let ups: Vec<_> = steps.iter().map(|step| step.up.clone()).collect();
         let downs: Vec<_> = steps.iter().rev().filter_map(|step| step.down.clone()).collect();
+        let refile_up = String::from_iter(steps.iter().map(|step| &*step.refiling.up));
+        let refile_down = String::from_iter(steps.iter().map(|step| &*step.refiling.down));
         let reveals = steps.iter().any(|step| step.reveals);
         // Before the triggers, so that it is undone after them, when writers no longer wait.
         if reveals {
@@ -72,15 +76,16 @@ pub fn plan(
         let in_case = |scrubbed_apart: bool| if scrubbed_apart { "" } else { scrub.as_str() };
         plan.migrations.push(Migration {
             name: "protobase_triggers",
-            up: script::locked(schemas, &tables, &ups) + in_case(hides),
+            up: script::locked(schemas, &refile_up, &tables, &ups) + in_case(hides),
             down: if downs.is_empty() {
                 script::KEEP.into()
             } else {
-                script::locked(schemas, &tables, &downs) + in_case(reveals)
+                script::locked(schemas, &refile_down, &tables, &downs) + in_case(reveals)
             },
         });
     }
     for step in &steps {
+        plan.abandoned.extend(step.abandons.clone());
         plan.differences.extend(step.reasons.iter().map(|why| format!("{}: {why}", step.resource)));
     }
 

@@ -1,5 +1,6 @@
 //! Fits a resource to its table, refusing what would give wrong events.
 
+use super::old_values::{self, Earlier};
 use super::state::{Database, Table};
 use crate::capture::{Capture, Column, Form};
 use crate::resource::{Descriptor, FieldDescriptor};
@@ -38,6 +39,7 @@ pub fn capture(resource: &Descriptor, database: &Database) -> Result<Capture, Re
         visible: columns(false)?,
         sensitive: columns(true)?,
         former_key: Vec::new(),
+        optional: None,
     };
     let ours = capture.triggers();
     let mut foreign = table.triggers.iter().filter(|trigger| trigger.function.is_none());
@@ -90,7 +92,8 @@ pub fn unfit(table: &Table, key: &[String]) -> Option<Refusal> {
     }
     let nullable = columns.iter().find(|found| !found.not_null)?;
     Some(format!(
-        "the key column `{}` of `{name}` can be null: make it NOT NULL",
+        "the key column `{}` of `{name}` can be null: make it NOT NULL, or validate the \
+         constraint if it is NOT VALID",
         nullable.column.name
     ))
 }
@@ -113,7 +116,8 @@ fn column(table: &Table, name: &str) -> Result<Column, Refusal> {
 /// The descriptor to store: each field with its earlier columns, and a value for older images.
 pub fn complete(resource: &Descriptor, database: &Database) -> Result<Descriptor, Refusal> {
     let mut completed = resource.clone();
-    let stored = database.predecessor(resource).map(|stored| &stored.descriptor);
+    let predecessor = database.predecessor(resource);
+    let stored = predecessor.map(|stored| &stored.descriptor);
     let table = database.table(resource.schema.as_deref(), &resource.table);
     for field in &mut completed.fields {
         let mut others = field.was.iter().filter_map(|name| resource.field_of(name));
@@ -136,7 +140,13 @@ pub fn complete(resource: &Descriptor, database: &Database) -> Result<Descriptor
         if field.sensitive {
             field.default = None;
         } else if let Some(earlier) = earlier.filter(|earlier| !earlier.sensitive) {
-            field.default = field.default.take().or_else(|| earlier.default.clone());
+            let is_its = |column: &&Column| column.name == earlier.column;
+            let column = predecessor.and_then(|it| it.capture.visible.iter().find(is_its));
+            let now = table.and_then(|table| table.column(&field.column));
+            if let Some((column, now)) = column.zip(now) {
+                let in_key = stored.is_some_and(|stored| stored.key.contains(&earlier.column));
+                old_values::provide(field, now, &Earlier { field: earlier, column, in_key })?;
+            }
         } else if stored.is_some() && field.default.is_none() {
             let constant = table.and_then(|table| table.column(&field.column)?.constant.clone());
             field.default = constant.filter(|value| value != "null");

@@ -3,10 +3,11 @@
 
 use serde_json::json;
 
+use super::inspect::SEALS;
 use super::state::{Database, Function, Stored};
-use crate::capture::{Capture, names, snapshot, sql_fingerprint};
+use crate::capture::{self, Capture, Column, names, snapshot, sql_fingerprint};
 use crate::resource::Descriptor;
-use crate::store::{Schemas, quote};
+use crate::store::{Schemas, fill, quote};
 
 /// Waiting for a lock is only of use to a transaction that then sees what it waited for.
 pub const PREAMBLE: &str = "set transaction isolation level read committed;\n";
@@ -17,11 +18,41 @@ pub const KEEP: &str =
 
 pub const REVOKE: &str = include_str!("revoke.sql");
 
-/// Wraps the changes to resources in the locks that they need.
-pub fn locked(schemas: &Schemas, tables: &[String], steps: &[String]) -> String {
+/// The functions that resources' migrations call, as a template for [`Schemas::render`].
+pub fn shared_functions() -> String {
+    let files = [
+        include_str!("functions.sql"),
+        include_str!("refile/keys.sql"),
+        include_str!("refile/rows.sql"),
+        include_str!("refile/refile.sql"),
+        include_str!("register.sql"),
+        include_str!("scrub.sql"),
+    ];
+    fill(&files.join("\n"), &[("seals", SEALS.trim_end()), ("settings", &capture::all_settings())])
+}
+
+/// Wraps the changes to resources in the locks that they need. What comes `first` needs none.
+pub fn locked(schemas: &Schemas, first: &str, tables: &[String], steps: &[String]) -> String {
     let start = schemas.render("set local lock_timeout = '5s';\nselect {changes}.pause_writers");
     let end = schemas.render(&format!("select {{changes}}.cover_partitions();\n\n{REVOKE}"));
-    format!("{PREAMBLE}{start}(variadic {});\n\n{}\n{end}", array(tables.iter()), steps.join("\n"))
+    let tables = array(tables.iter());
+    format!("{PREAMBLE}{first}{start}(variadic {tables});\n\n{}\n{end}", steps.join("\n"))
+}
+
+/// Files what is stored of the table of the resource `stored` under the key of `capture`.
+pub fn refile(
+    schemas: &Schemas,
+    stored: &str,
+    descriptor: &Descriptor,
+    capture: &Capture,
+) -> String {
+    let call = "select {changes}.refile(origin, {changes}.with_known_names(\n    {descriptor}),\n    \
+        {capture},\n    last => false)\nfrom {changes}.resources where name = {stored};\n\n";
+    let [descriptor, capture] =
+        [json!(descriptor), json!(capture)].map(|json| quote::literal(&json.to_string()));
+    let values =
+        [("descriptor", &*descriptor), ("capture", &capture), ("stored", &quote::literal(stored))];
+    fill(&schemas.render(call), &values)
 }
 
 /// What the catalog keeps to tell whether a resource's SQL is still what this build would write.
@@ -45,7 +76,21 @@ pub fn install(
     let standing = Standing::Captured { continues };
     let registration =
         register(schemas, descriptor, capture, &sql_fingerprint(&generated), standing);
-    format!("{generated}{registration}")
+    format!("{}{generated}{registration}", admit(schemas, descriptor, capture))
+}
+
+fn admit(schemas: &Schemas, descriptor: &Descriptor, capture: &Capture) -> String {
+    let handler = names::capture_function(&capture.resource);
+    let texts = [&capture.resource, &handler, &capture.schema, &capture.table];
+    let names = |columns: &[Column]| array(columns.iter().map(|column| &column.name));
+    format!(
+        "{}({}, by_search_path => {},\n    visible => {}, sensitive => {});\n\n",
+        schemas.render("select {changes}.admit"),
+        texts.map(|text| quote::literal(text)).join(", "),
+        descriptor.schema.is_none(),
+        names(&capture.visible),
+        names(&capture.sensitive),
+    )
 }
 
 /// Drops the triggers. The row stays, since history and the backlog do.

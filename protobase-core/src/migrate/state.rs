@@ -36,6 +36,9 @@ pub struct Stored {
     pub fingerprint: String,
     pub seal: Option<String>,
     pub unscrubbed: Vec<String>,
+    /// The visible columns whose name now means what was a sensitive column.
+    #[serde(skip)]
+    pub misnamed: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -21,6 +21,16 @@ pub struct Step<'a> {
     pub hides: bool,
     /// Whether undoing it makes a field sensitive.
     pub reveals: bool,
+    pub refiling: Refiling,
+    /// A table that was renamed, and whose triggers go to the one that has its name now.
+    pub abandons: Option<String>,
+}
+
+/// What a change of key does in each direction before writers are paused.
+#[derive(Default)]
+pub struct Refiling {
+    pub up: String,
+    pub down: String,
 }
 
 pub fn refusal(resource: &Descriptor, why: &str) -> String {
@@ -109,6 +119,8 @@ impl<'a> Planner<'a> {
             tables: vec![capture.relation()],
             hides,
             reveals: false,
+            refiling: Refiling::default(),
+            abandons: None,
         })
     }
 
@@ -130,6 +142,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Option<Step<'a>>, resolve::Refusal> {
         let descriptor = resolve::complete(resource, self.database)?;
         lineage::check_secrecy(&descriptor, capture, self.database)?;
+        let abandons = lineage::abandoned(resource, capture, self.database)?;
         let stored = self.database.stored(&resource.name);
         let mut reasons = match stored.filter(|stored| stored.captured) {
             None => vec![format!("the table `{}` has no triggers for it", capture.table)],
@@ -154,7 +167,24 @@ impl<'a> Planner<'a> {
             tables: tables.map(Capture::relation).collect(),
             hides: stored.is_some_and(|stored| lineage::hides(&descriptor, &stored.descriptor)),
             reveals: !is_repair && reveals,
+            refiling: self.refiling(&descriptor, capture, is_repair),
+            abandons,
         }))
+    }
+
+    /// Empty unless the key may have changed. The database that it runs on decides whether it has.
+    fn refiling(&self, descriptor: &Descriptor, capture: &Capture, is_repair: bool) -> Refiling {
+        let earlier = self.database.predecessor(descriptor);
+        let Some(earlier) = earlier.filter(|earlier| earlier.capture.key != capture.key) else {
+            return Refiling::default();
+        };
+        let name = &earlier.descriptor.name;
+        let undone = lineage::undone(earlier, descriptor, capture);
+        let down = script::refile(self.schemas, name, &undone.descriptor, &undone.capture);
+        Refiling {
+            up: script::refile(self.schemas, name, descriptor, capture),
+            down: if earlier.captured && !is_repair { down } else { String::new() },
+        }
     }
 
     /// The way down from an installation, and whether that makes a field sensitive.

@@ -6,7 +6,7 @@ use crate::field::Kind;
 
 /// A resource as data. Stored as JSON in the `resources` table, so its shape is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Descriptor {
     /// The prefix of its events, such as `orders`.
     pub name: String,
@@ -30,11 +30,14 @@ pub struct Descriptor {
     pub row_triggers: bool,
     /// `replica`: also capture under `session_replication_role = replica`.
     pub replica: bool,
+    /// What a later build has added and marked as safe to skip. Any other unknown member is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optional: Option<serde_json::Value>,
 }
 
 /// A field of a [`Descriptor`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct FieldDescriptor {
     pub name: String,
     pub column: String,
@@ -50,6 +53,20 @@ pub struct FieldDescriptor {
     /// For an enum, or an array of one: today's label, by each earlier label.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub earlier_labels: BTreeMap<String, String>,
+    /// When a migration last changed what the field can hold, in microseconds since 1970. Each
+    /// database sets its own. A value from before then may be cast or replaced in order to be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub altered_at: Option<i64>,
+    /// As [`Descriptor::optional`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optional: Option<serde_json::Value>,
+}
+
+impl FieldDescriptor {
+    /// Whether this is, or was, its column's name.
+    pub fn goes_by(&self, column: &str) -> bool {
+        self.column == column || self.was.iter().any(|name| name == column)
+    }
 }
 
 impl Descriptor {

@@ -13,14 +13,20 @@ macro_rules! in_both_forms {
 }
 
 mod backfill;
+mod builds;
 mod drift;
+mod key_order;
+mod keys;
 mod lineage;
+mod old_values;
 mod partitions;
 mod planning;
 mod renames;
 mod reverting;
 mod rig;
 mod scrub;
+mod search_path;
+mod swaps;
 mod values;
 mod writers;
 mod writes;

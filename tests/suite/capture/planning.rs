@@ -12,7 +12,8 @@ fn installed(rig: &Rig) -> Vec<String> {
     rig.column(
         "select pg_get_triggerdef(oid) from pg_trigger union all
          select pg_get_functiondef(oid) from pg_proc where pronamespace = 'changes'::regnamespace union all
-         select r::text from changes.resources r where captured order by 1",
+         select regexp_replace((to_jsonb(r) - 'noted_columns')::text, 'altered_at.: [0-9]+', '', 'g')
+         from changes.resources r where captured order by 1",
     )
 }
 
@@ -185,6 +186,19 @@ fn checking_takes_as_many_queries_for_200_resources_as_for_one() {
         count.load(Ordering::Relaxed)
     };
     assert_eq!(queries(&resources), queries(&resources[..1]));
+}
+
+#[test]
+fn what_a_later_build_stored_is_skipped_only_if_it_is_optional() {
+    for (column, path) in [("descriptor", ""), ("descriptor", "fields,0,"), ("capture", "")] {
+        let rig = Rig::items(Form::Statements);
+        let builds_with = |member: &str| {
+            let added = format!("jsonb_set({column}, '{{{path}{member}}}', '{{\"a\": 1}}')");
+            rig.execute(&format!("update changes.resources set {column} = {added}"));
+            Protobase::builder(rig.pool()).resource::<Item>().build().is_ok()
+        };
+        assert!(builds_with("optional") && !builds_with("unknown"), "{column} {path}");
+    }
 }
 
 #[test]

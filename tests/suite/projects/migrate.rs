@@ -122,3 +122,18 @@ fn resources_lists_fields_events_and_sql() {
         serde_json::from_str(&project.succeeds("resources --json")).unwrap();
     assert_eq!(json[0]["fields"][1]["name"], "name");
 }
+
+#[test]
+fn a_table_whose_name_another_takes_loses_its_triggers_only_with_consent() {
+    let project = Project::library("replaced");
+    project.succeeds("migrate");
+    project
+        .db
+        .execute("alter table items rename to old; create table items (like old including all)");
+    let captured =
+        "select distinct tgrelid::regclass::text from pg_trigger where tgname ~ '^items'";
+    project.fails("migrate", "stop capturing `public.old`");
+    assert_eq!(project.db.value(captured), "old");
+    project.succeeds("migrate --yes");
+    assert_eq!(project.db.value(captured), "items");
+}

@@ -7,9 +7,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::inspect::SEALS;
 use super::plan::Migration;
-use super::script::{KEEP, PREAMBLE, REVOKE, array, definitions};
+use super::script::{KEEP, PREAMBLE, REVOKE, array, definitions, shared_functions};
 use super::state::Database;
 use crate::capture::{self, sql_fingerprint};
 use crate::error::Result;
@@ -21,9 +20,7 @@ const SIGNATURES: &str = include_str!("signatures.sql");
 const NO_WAY_DOWN: &str = "-- The tables stay in the newer format.\nselect;\n";
 
 static FUNCTIONS: LazyLock<String> = LazyLock::new(|| {
-    let migrating = fill(include_str!("../functions.sql"), &[("seals", SEALS.trim_end())]);
-    let (capturing, scrubbing) = (capture::shared_functions(), include_str!("../scrub.sql"));
-    [schema::FUNCTIONS, &[&capturing, &migrating, scrubbing]].concat().join("\n")
+    [schema::FUNCTIONS, &[&capture::shared_functions(), &shared_functions()]].concat().join("\n")
 });
 
 /// Stands for this build's tables and shared functions, and for the way it generates the others.

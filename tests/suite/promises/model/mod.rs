@@ -1,5 +1,6 @@
 //! Random concurrent transactions against an oracle that knows only the table.
 
+mod evolving;
 mod oracle;
 mod statements;
 mod writer;
