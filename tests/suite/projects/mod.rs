@@ -4,4 +4,5 @@ mod branches;
 mod layouts;
 mod migrate;
 mod project;
+mod upgrade;
 mod waiting;

@@ -1,0 +1,3 @@
+-- Written by `cargo protobase migrate`.
+drop schema "changes" cascade;
+drop schema "jobs" cascade;
