@@ -45,13 +45,16 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<()> {
         bar.set_position(searched);
     })?;
     bar.finish_and_clear();
-    let Erased { outbox, history, log, jobs, .. } = erased;
-    let text = if erased == Erased::default() {
+    let Erased { outbox, history, log, jobs, notices, .. } = erased;
+    let mut text = if erased == Erased::default() {
         format!("Nothing is stored about {subject}.")
     } else {
         format!(
             "Erased {subject}: {history} in history, {log} in the log, {outbox} in the outbox, {jobs} in jobs."
         )
     };
+    if notices > 0 {
+        text += &format!(" Its key stays in {notices} `erased` event(s) until they are delivered.");
+    }
     environment.report(&erased, &text)
 }

@@ -1,7 +1,6 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use protobase::history::{AsOf, Cursor};
-use protobase::operate::Operator;
+use protobase::history::{AsOf, Cursor, History, RawChange};
 
 use crate::environment::Environment;
 use crate::{diff, output, when};
@@ -21,7 +20,7 @@ pub struct Arguments {
     key: Vec<String>,
     /// Show the record as it was at this time, instead of its changes
     #[arg(long, value_name = "TIME", value_parser = when::time, requires = "key")]
-    #[arg(conflicts_with_all = ["actor", "tenant", "since", "until", "after", "limit"])]
+    #[arg(conflicts_with_all = ["actor", "since", "until", "after", "limit"])]
     as_of: Option<Timestamp>,
     /// Only the changes that this actor made
     #[arg(long, value_name = "ID")]
@@ -45,17 +44,18 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, environment: &Environment) -> Result<()> {
     let operator = environment.operator()?;
+    let history =
+        arguments.tenant.iter().fold(operator.history(), |read, tenant| read.tenant(tenant));
     if let (Some(resource), Some(time)) = (&arguments.resource, arguments.as_of) {
-        return as_of(&operator, resource, &arguments.key, time, environment);
+        return as_of(history, resource, &arguments.key, time, environment);
     }
-    let mut read = operator.history().limit(arguments.limit).after(arguments.after);
+    let mut read = history.limit(arguments.limit).after(arguments.after);
     read = match (&arguments.resource, &arguments.key[..]) {
         (None, _) => read,
         (Some(resource), []) => read.resource(resource),
         (Some(resource), key) => read.record(resource, key),
     };
     read = arguments.actor.iter().fold(read, |read, id| read.actor(id));
-    read = arguments.tenant.iter().fold(read, |read, tenant| read.tenant(tenant));
     read = arguments.since.iter().fold(read, |read, time| read.since(*time));
     read = arguments.until.iter().fold(read, |read, time| read.until(*time));
     let page = read.load()?;
@@ -79,14 +79,14 @@ pub fn run(arguments: &Arguments, environment: &Environment) -> Result<()> {
 }
 
 fn as_of(
-    operator: &Operator,
+    history: History<RawChange>,
     resource: &str,
     key: &[String],
     time: Timestamp,
     environment: &Environment,
 ) -> Result<()> {
     let (record, shown) = (format!("{resource} {}", key.join(" ")), when::show(time));
-    match operator.history().as_of(resource, key, time)? {
+    match history.as_of(resource, key, time)? {
         AsOf::Present(fields) if environment.json => output::json(&fields),
         AsOf::Present(fields) => output::line(format_args!(
             "{} as of {shown}{}",

@@ -9,7 +9,7 @@ use super::feed::Edition;
 use super::selection::Selection;
 use crate::event::{AnyEvent, Stored};
 use crate::log::Entry;
-use crate::runtime::{Failure, attempt};
+use crate::runtime::Failure;
 use crate::store::Epoch;
 
 #[derive(Clone)]
@@ -59,10 +59,7 @@ impl Delivery {
     /// Adds the events to call the target with.
     pub fn resolve(&self, selection: &Selection, into: &mut Vec<AnyEvent>) -> Result<(), Failure> {
         match self {
-            Self::Event(event) => {
-                attempt(|| Ok(event.stored.change()?))?;
-                into.push(event.clone());
-            }
+            Self::Event(event) => selection.confirm(event, into)?,
             Self::Change(stored) => into.extend(selection.events(stored)?),
         }
         Ok(())

@@ -7,6 +7,7 @@ mod breaker;
 mod concurrent;
 mod deferred;
 mod delivery;
+mod erased;
 mod feed;
 mod lane;
 pub mod pattern;

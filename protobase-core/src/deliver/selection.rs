@@ -21,6 +21,7 @@ pub struct RecordFilter {
 
 #[derive(Default)]
 struct Wanted {
+    resource: &'static str,
     /// Each event's place among its resource's, and its full name.
     events: Vec<(usize, Arc<str>)>,
     filters: Vec<Arc<Accepts>>,
@@ -30,6 +31,8 @@ pub struct Selection {
     /// The subscription's name and former names, any of which a backfill may be for.
     pub names: Vec<String>,
     pub tenant: Option<String>,
+    /// Whether its target may look at the typed records.
+    needs_records: bool,
     resources: BTreeMap<TypeId, Wanted>,
 }
 
@@ -51,11 +54,9 @@ impl Selection {
         for (resource, place, name) in events() {
             if spec.patterns.iter().any(|pattern| matches(pattern, &resource.descriptor.name, name))
             {
-                resources
-                    .entry(resource.model)
-                    .or_default()
-                    .events
-                    .push((place, name.as_ref().into()));
+                let wanted = resources.entry(resource.model).or_default();
+                wanted.resource = &resource.descriptor.name;
+                wanted.events.push((place, name.as_ref().into()));
             }
         }
         for RecordFilter { resource, accepts } in &spec.filters {
@@ -64,15 +65,23 @@ impl Selection {
                 .ok_or_else(|| format!("it has a filter on `{model}`, and gets no events of it"))?;
             wanted.filters.push(accepts.clone());
         }
-        let has_tenant =
-            |it: &Registered| resources.contains_key(&it.model) && it.descriptor.tenant.is_some();
-        if spec.tenant.is_some() && !known.iter().any(has_tenant) {
-            return Err(
-                "it is for one tenant, and none of its resources has a `#[resource(tenant)]` field"
-                    .into(),
-            );
+        let is_shared =
+            |it: &&Registered| resources.contains_key(&it.model) && it.descriptor.tenant.is_none();
+        let shared = Vec::from_iter(known.iter().filter(is_shared).map(|it| &*it.descriptor.name));
+        if spec.tenant.is_some() && !shared.is_empty() {
+            return Err(format!(
+                "it is for one tenant, and would never get the events of `{}`, for want of a \
+                 `#[resource(tenant)]` field: add one, or match the other resources by name",
+                shared.join("`, `")
+            ));
         }
-        Ok(Self { names: Vec::new(), tenant: spec.tenant.clone(), resources })
+        let (tenant, needs_records) = (spec.tenant.clone(), !spec.takes_stored_json);
+        Ok(Self { names: Vec::new(), tenant, needs_records, resources })
+    }
+
+    /// The names of the resources whose events it takes.
+    pub fn resource_names(&self) -> Vec<&str> {
+        self.resources.values().map(|wanted| wanted.resource).collect()
     }
 
     pub fn breadth(&self) -> usize {
@@ -83,24 +92,66 @@ impl Selection {
     pub fn concerns(&self, stored: &Stored) -> bool {
         self.resources.contains_key(&stored.decoder.resource.model)
             && stored.entry.audience.as_ref().is_none_or(|audience| self.names.contains(audience))
-            && (self.tenant.is_none() || self.tenant == stored.entry.tenant)
+            && self.tenant.as_ref().is_none_or(|tenant| stored.involves(tenant))
     }
 
     /// The change's events, in the order of their declaration.
     pub fn events(&self, stored: &Arc<Stored>) -> Result<Vec<AnyEvent>, Failure> {
+        self.in_scope(stored).map_or(Ok(Vec::new()), |stored| self.evaluate(&stored))
+    }
+
+    /// Adds what to deliver for an event that was chosen earlier, perhaps by another build.
+    pub fn confirm(&self, event: &AnyEvent, into: &mut Vec<AnyEvent>) -> Result<(), Failure> {
+        let Some(stored) = self.in_scope(&event.stored) else { return Ok(()) };
+        if Arc::ptr_eq(&stored, &event.stored) {
+            if self.needs_records && event.operation() != Operation::Erase {
+                attempt(|| Ok(stored.change()?))?;
+            }
+            into.push(event.clone());
+            return Ok(());
+        }
+        // It was chosen from a whole change of tenant, whose first event stands for this side's.
+        let whole = self.evaluate(&event.stored).unwrap_or_default();
+        if whole.iter().skip(1).all(|later| later.name != event.name) {
+            into.extend(self.evaluate(&stored)?);
+        }
+        Ok(())
+    }
+
+    fn in_scope(&self, stored: &Arc<Stored>) -> Option<Arc<Stored>> {
+        self.tenant
+            .as_ref()
+            .map_or_else(|| Some(stored.clone()), |tenant| stored.for_tenant(tenant))
+    }
+
+    fn evaluate(&self, stored: &Arc<Stored>) -> Result<Vec<AnyEvent>, Failure> {
         let resource = &stored.decoder.resource;
         let Some(wanted) = self.resources.get(&resource.model) else { return Ok(Vec::new()) };
         let event = |name: &Arc<str>| AnyEvent { name: name.clone(), stored: stored.clone() };
+        let operation = stored.entry.operation;
         attempt(|| {
-            let change = stored.change()?;
-            if !wanted.filters.iter().all(|accepts| accepts(&**change)) {
+            // Where the records are not needed, a value that today's type cannot read holds nothing up.
+            let change = match self.needs_records || !wanted.filters.is_empty() {
+                true => Some(stored.change()?),
+                false => None,
+            };
+            if change.is_some_and(|it| !wanted.filters.iter().all(|accepts| accepts(&**it))) {
                 return Ok(Vec::new());
             }
-            if stored.entry.operation == Operation::Snapshot {
+            if operation == Operation::Snapshot {
                 return Ok(vec![event(&resource.snapshot)]);
             }
-            let given = wanted.events.iter().filter(|(place, _)| resource.matches(change, *place));
-            Ok(given.map(|(_, name)| event(name)).collect())
+            let changed = change.is_none().then(|| stored.decoder.layout.changed(&stored.entry));
+            let mut given = Vec::new();
+            for (place, name) in &wanted.events {
+                let decided =
+                    changed.as_ref().and_then(|it| resource.decide(*place, operation, it));
+                let matches = || stored.change().map(|change| resource.matches(change, *place));
+                if decided.map_or_else(matches, Ok)? {
+                    given.push(event(name));
+                }
+            }
+            Ok(given)
         })
     }
 }

@@ -67,6 +67,7 @@ impl Subscriber {
             }
             (None, _) => return Err(invalid("it has no target: add `.run(..)` or `.webhook(..)`")),
         };
+        let target = spec.on_erased.take().into_iter().fold(target, super::erased::diverted);
         if matches!(target, Target::Call { batch, .. } if !(1..=LARGEST_BATCH).contains(&batch)) {
             return Err(invalid(&format!("a batch holds 1 to {LARGEST_BATCH} events")));
         }
@@ -104,12 +105,13 @@ impl Subscriber {
 
     /// Stores the subscription. A new one starts at the end of the log.
     pub fn register(&mut self, store: &Store, siblings: &[String]) -> Result<()> {
-        let query = (store.sql("select {changes}.subscribe($1, $2, $3, $4, $5)"))
+        let query = (store.sql("select {changes}.subscribe($1, $2, $3, $4, $5, $6)"))
             .bind::<Text, _>(&self.name)
             .bind::<Text, _>(&self.patterns)
             .bind::<Nullable<Text>, _>(&self.renamed_from)
             .bind::<Array<Text>, _>(siblings)
-            .bind::<Nullable<Text>, _>(&self.selection.tenant);
+            .bind::<Nullable<Text>, _>(&self.selection.tenant)
+            .bind::<Array<Text>, _>(self.selection.resource_names());
         let names: Vec<String> = store.run(|conn| query.rows::<Array<Text>>().get_result(conn))?;
         self.name.clone_from(&names[0]);
         self.selection.names = names;

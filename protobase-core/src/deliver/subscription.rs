@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use diesel::PgConnection;
 
+use super::erased::{self, OnErased};
 use super::selection::RecordFilter;
 use super::subscriber::Target;
 use crate::error::{BoxError, Result};
 use crate::event::{AnyEvent, Event, Registered};
 use crate::jobs::{Context, JobOptions, Retry};
-use crate::resource::{Change, EventType, Filter, Resource};
+use crate::resource::{Change, EventType, Filter, Operation, Resource};
 
 /// Which events go where. `E` is what its handler gets: an [`Event`] or an [`AnyEvent`].
 ///
@@ -35,7 +36,7 @@ use crate::resource::{Change, EventType, Filter, Resource};
 #[must_use]
 pub struct Subscription<E> {
     pub(super) spec: Spec,
-    pub(super) view: fn(&AnyEvent) -> Option<E>,
+    view: fn(&AnyEvent) -> Option<E>,
 }
 
 /// A subscription as described, with its event type erased.
@@ -54,6 +55,9 @@ pub struct Spec {
     pub(super) rate: Option<(u32, Duration)>,
     pub(super) unordered: bool,
     pub(super) renamed_from: Option<String>,
+    pub(super) on_erased: Option<Arc<OnErased>>,
+    /// Whether its target only passes the JSON on, and needs no typed record.
+    pub(super) takes_stored_json: bool,
 }
 
 impl<R: Resource> Subscription<Event<R>> {
@@ -146,7 +150,8 @@ impl<E: 'static> Subscription<E> {
         self
     }
 
-    /// Only the events of records whose tenant field has this value.
+    /// Only the events of records whose tenant field has this value. A record that comes from or goes
+    /// to another tenant is created or deleted, with no actor and no value of the other side.
     pub fn tenant(mut self, tenant: impl ToString) -> Self {
         self.spec.tenant = Some(tenant.to_string());
         self
@@ -191,7 +196,7 @@ impl<E: 'static> Subscription<E> {
         self
     }
 
-    pub(super) fn target(mut self, target: Target) -> Self {
+    fn target(mut self, target: Target) -> Self {
         self.spec.targets.push(Ok(target));
         self
     }
@@ -202,8 +207,11 @@ impl<E: 'static> Subscription<E> {
 }
 
 /// A stored retry can be of another resource, if the subscription was changed to this one since.
-pub(super) fn seen<E>(view: fn(&AnyEvent) -> Option<E>, event: &AnyEvent) -> Result<E, BoxError> {
-    view(event).ok_or_else(|| format!("the handler does not take `{}`", event.name()).into())
+fn seen<E>(view: fn(&AnyEvent) -> Option<E>, event: &AnyEvent) -> Result<E, BoxError> {
+    view(event).ok_or_else(|| match event.operation() {
+        Operation::Erase => erased::unhandled(event).into(),
+        _ => format!("the handler does not take `{}`", event.name()).into(),
+    })
 }
 
 impl<E> std::fmt::Debug for Subscription<E> {

@@ -80,7 +80,7 @@ impl Append {
             written: row.written.0.saturating_add(POSTGRES_EPOCH_MICROS),
             audience: row.audience.clone(),
             write: Some(row.id),
-            optional: None,
+            ..Entry::default()
         };
         if resource.history && row.audience.is_none() {
             self.history.push(&entry, TenantMove::of(&entry, resource).and_then(|it| it.from));

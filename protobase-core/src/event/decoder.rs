@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use sha2::{Digest, Sha256};
 
 use super::{Layout, SNAPSHOT};
-use crate::log::Entry;
-use crate::resource::{Change, DecodeError, Descriptor, Resource};
+use crate::log::{Entry, TenantMove};
+use crate::resource::{Change, DecodeError, Descriptor, Operation, Resource};
 use crate::store::Epoch;
 use crate::store::catalog::Catalog;
 
@@ -25,6 +25,7 @@ pub struct Registered {
     pub snapshot: Arc<str>,
     decode: fn(&Layout, &Entry<'_>) -> Result<AnyChange, DecodeError>,
     matches: fn(&AnyChange, usize) -> bool,
+    decide: fn(usize, Operation, &[String]) -> Option<bool>,
 }
 
 impl Registered {
@@ -42,12 +43,18 @@ impl Registered {
                     .downcast_ref::<Change<R>>()
                     .is_some_and(|change| R::EVENTS[event].matches(change))
             },
+            decide: |event, operation, changed| R::EVENTS[event].decide(operation, changed),
         }
     }
 
     /// Whether the change gives the event at this place in `events`. Runs user code.
     pub fn matches(&self, change: &AnyChange, event: usize) -> bool {
         (self.matches)(change, event)
+    }
+
+    /// The same from the operation and the changed fields alone. `None` if it takes the records.
+    pub fn decide(&self, event: usize, operation: Operation, changed: &[String]) -> Option<bool> {
+        (self.decide)(event, operation, changed)
     }
 }
 
@@ -58,6 +65,8 @@ pub struct Decoder {
     pub layout: Layout,
     /// Names its records whatever the resource is called by now.
     origin: String,
+    /// As the database describes it, with all the names that its columns have had.
+    described: Descriptor,
     pub epoch: Epoch,
 }
 
@@ -69,6 +78,7 @@ impl Decoder {
             resource: resource.clone(),
             layout,
             origin: catalog.origin(name).into(),
+            described: catalog.current(name).unwrap_or(resource.descriptor).clone(),
             epoch: catalog.epoch,
         }
     }
@@ -89,21 +99,45 @@ impl Decoder {
     }
 }
 
+/// Stands for a record. Jobs are grouped by it, so it must never change.
+pub fn record_hash(origin: &str, key: &str) -> u64 {
+    let digest = Sha256::new().chain_update(origin).chain_update(key).finalize();
+    u64::from_be_bytes(std::array::from_fn(|place| digest[place]))
+}
+
 /// An entry of a known resource. All subscriptions in the process share it, and its decoding.
 pub struct Stored {
     pub decoder: Arc<Decoder>,
     pub entry: Entry<'static>,
-    /// Stands for the record. Jobs' groups are named after it, so it must never change.
+    /// Its [`record_hash`].
     pub record: u64,
     change: OnceLock<Result<AnyChange, DecodeError>>,
+    moved: OnceLock<Option<TenantMove>>,
 }
 
 impl Stored {
     pub fn new(decoder: Arc<Decoder>, entry: Entry<'static>) -> Self {
-        let digest =
-            Sha256::new().chain_update(&decoder.origin).chain_update(entry.key.get()).finalize();
-        let record = u64::from_be_bytes(std::array::from_fn(|place| digest[place]));
-        Self { decoder, entry, record, change: OnceLock::new() }
+        let record = record_hash(&decoder.origin, entry.key.get());
+        Self { decoder, entry, record, change: OnceLock::new(), moved: OnceLock::new() }
+    }
+
+    /// Whether the record was this tenant's before the change or after it.
+    pub fn involves(&self, tenant: &str) -> bool {
+        self.entry.tenant.as_deref() == Some(tenant)
+            || self.moved().is_some_and(|moved| moved.from.as_deref() == Some(tenant))
+    }
+
+    /// What this tenant may see of it.
+    pub fn for_tenant(self: &Arc<Self>, tenant: &str) -> Option<Arc<Self>> {
+        let Some(moved) = self.moved() else {
+            return self.involves(tenant).then(|| self.clone());
+        };
+        let side = moved.side(&self.entry, &self.decoder.described, tenant)?;
+        Some(Arc::new(Self::new(self.decoder.clone(), side)))
+    }
+
+    fn moved(&self) -> Option<&TenantMove> {
+        self.moved.get_or_init(|| TenantMove::of(&self.entry, &self.decoder.described)).as_ref()
     }
 
     /// Roughly the bytes of its text.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::AnyEvent;
-use crate::resource::{Change, Resource};
+use crate::resource::{Change, Operation, Resource};
 
 /// An event of one resource. It dereferences to its [`Change`]: `event.after`, `event.changed`.
 pub struct Event<R: Resource> {
@@ -10,8 +10,11 @@ pub struct Event<R: Resource> {
 }
 
 impl AnyEvent {
-    /// The typed event, if it is one of `R`.
+    /// The typed event, if it is one of `R`. `<resource>.erased` has no record, and gives `None`.
     pub fn downcast<R: Resource>(&self) -> Option<Event<R>> {
+        if self.operation() == Operation::Erase {
+            return None;
+        }
         let change = self.stored.change().ok()?.clone().downcast().ok()?;
         Some(Event { any: self.clone(), change })
     }

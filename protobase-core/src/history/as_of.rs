@@ -3,7 +3,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::row::Row;
 use super::selection::Selection;
 use crate::error::Result;
-use crate::resource::Operation;
+use crate::log::TenantMove;
+use crate::resource::{Descriptor, Operation};
 use crate::store::Store;
 
 /// What history knows of a record at some time.
@@ -34,14 +35,9 @@ pub(super) enum Evidence {
 }
 
 impl Evidence {
-    pub(super) fn find(
-        store: &Store,
-        resource: &str,
-        key: String,
-        time: Timestamp,
-    ) -> Result<Option<Self>> {
-        let all = Selection { resources: vec![resource.into()], ..Selection::default() };
-        let record = Selection { key: Some(key), ..all.clone() };
+    /// `record` selects all of one record's entries, or all that one tenant has a part in.
+    pub(super) fn find(store: &Store, record: &Selection, time: Timestamp) -> Result<Option<Self>> {
+        let all = Selection { resources: record.resources.clone(), ..Selection::default() };
         let until = time.checked_add(SignedDuration::from_nanos(1)).ok();
         if let Some(row) = (Selection { until, ..record.clone() }).newest(store, 1)?.pop() {
             return Ok(Some(Self::After(row)));
@@ -62,6 +58,13 @@ impl Evidence {
     pub(super) fn row(&self) -> &Row {
         let (Self::After(row) | Self::Before(row)) = self;
         row
+    }
+
+    /// The tenant that the record belonged to on that side.
+    pub(super) fn tenant(&self, resource: &Descriptor) -> Result<Option<String>> {
+        let entry = self.row().entry()?;
+        let left = TenantMove::of(&entry, resource).filter(|_| matches!(self, Self::Before(_)));
+        Ok(left.map_or(entry.tenant, |moved| moved.from))
     }
 
     pub(super) fn choose<T>(&self, before: Option<T>, after: Option<T>) -> AsOf<T> {

@@ -10,8 +10,8 @@ from (
         where case when $2 is null and $3 is null then h.resource = r.name else h.resource || '' = r.name end
           and ($2 is null or h.actor_id = $2
                and hashtextextended(h.resource || h.actor_id, 0) = hashtextextended(r.name || $2, 0))
-          and ($3 is null or h.tenant = $3
-               and hashtextextended(h.resource || h.tenant, 0) = hashtextextended(r.name || $3, 0))
+          and ($3 is null or h.{tenant} = $3
+               and hashtextextended(h.resource || h.{tenant}, 0) = hashtextextended(r.name || $3, 0))
           and ($4 is null or h.written_at >= $4)
           and ($5 is null or h.written_at < $5)
           and ($6 is null or (h.written_at, h.sequence) < ($6, $7))

@@ -1,7 +1,10 @@
+use diesel::prelude::*;
+use diesel::sql_types::{Array, Text};
+
 use crate::capture::key::key_from_text;
 use crate::error::Result;
 use crate::resource::{Descriptor, Kind, Resource};
-use crate::store::Store;
+use crate::store::{Store, WithRows};
 
 /// A record's key, as the caller gave it.
 #[derive(Debug, Clone)]
@@ -19,6 +22,14 @@ impl RecordKey {
 
     pub fn text(parts: &[impl AsRef<str>]) -> Self {
         Self::Text(parts.iter().map(|part| part.as_ref().into()).collect())
+    }
+
+    /// The stored keys that PostgreSQL holds equal to it, as far as history has them.
+    pub fn spellings(&self, store: &Store, resource: &Descriptor) -> Result<Vec<String>> {
+        let query = (store.sql("select {changes}.spellings($1, $2)"))
+            .bind::<Text, _>(&resource.name)
+            .bind::<Text, _>(self.stored(store, resource)?);
+        store.run(|conn| query.rows::<Array<Text>>().get_result(conn))
     }
 
     /// The key as the triggers write it.

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::RawChange;
 use crate::error::{Error, Result};
 use crate::log::Entry;
 use crate::resource::Descriptor;
@@ -30,16 +31,21 @@ impl<C> HistoryEntry<C> {
         catalog: &Catalog,
         reader: fn(&Descriptor) -> Reader<C>,
     ) -> Result<Vec<Self>> {
+        entries.iter().map(Self::reading(catalog, reader)).collect()
+    }
+
+    /// Reads entries of any resources, making each one's reader once.
+    pub(super) fn reading(
+        catalog: &Catalog,
+        reader: fn(&Descriptor) -> Reader<C>,
+    ) -> impl FnMut(&Entry<'_>) -> Result<Self> {
         let mut readers = HashMap::new();
-        let read = |entry: &Entry<'_>| {
+        move |entry| {
             let stored = catalog.resource(&entry.resource)?;
             let change = readers.entry(&stored.name).or_insert_with(|| reader(stored))(entry)?;
-            Ok(Self {
-                change,
-                written_at: Timestamp::from_microsecond(entry.written).unwrap_or_default(),
-            })
-        };
-        entries.iter().map(read).collect()
+            let written_at = Timestamp::from_microsecond(entry.written).unwrap_or_default();
+            Ok(Self { change, written_at })
+        }
     }
 }
 
@@ -57,6 +63,8 @@ impl<C> std::ops::Deref for HistoryEntry<C> {
 pub struct Page<C> {
     /// The entries.
     pub entries: Vec<HistoryEntry<C>>,
+    /// The entries of this page that hold a value which today's model cannot read, as JSON.
+    pub unreadable: Vec<HistoryEntry<RawChange>>,
     /// For [`History::after`](super::History::after), when there are older entries.
     pub next: Option<Cursor>,
 }

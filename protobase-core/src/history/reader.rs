@@ -7,6 +7,7 @@ use super::selection::Selection;
 use super::{AsOf, Cursor, Fields, HistoryEntry, Page, RawChange, RecordKey};
 use crate::error::{Error, Result};
 use crate::event::Layout;
+use crate::log::{Entry, TenantMove};
 use crate::resource::{Change, Descriptor, Resource};
 use crate::store::Store;
 use crate::store::catalog::Catalog;
@@ -44,7 +45,8 @@ impl<R: Resource> History<Change<R>> {
         Self { key: Some(RecordKey::of::<R>(key)), ..self }
     }
 
-    /// The record as it was at a time. Other conditions do not apply.
+    /// The record as it was at a time. Of the other conditions only
+    /// [`tenant`](Self::tenant) applies: the record is absent while it was another's.
     pub fn as_of(self, key: &R::Key, time: Timestamp) -> Result<AsOf<R::Record>> {
         self.record(key).state_at(time, |change| (change.before, change.after))
     }
@@ -65,7 +67,8 @@ impl History<RawChange> {
         Self { key: Some(RecordKey::text(key)), ..self.resource(resource) }
     }
 
-    /// The record as it was at a time. Other conditions do not apply.
+    /// The record as it was at a time. Of the other conditions only
+    /// [`tenant`](Self::tenant) applies: the record is absent while it was another's.
     pub fn as_of(
         self,
         resource: &str,
@@ -94,7 +97,8 @@ impl<C> History<C> {
         self
     }
 
-    /// Only the changes of this tenant's records.
+    /// Only the changes of this tenant's records. One that took a record to or from another tenant
+    /// is a delete or a create, with no actor.
     pub fn tenant(mut self, tenant: impl ToString) -> Self {
         self.selection.tenant = Some(tenant.to_string());
         self
@@ -132,11 +136,39 @@ impl<C> History<C> {
             )));
         }
         let catalog = Catalog::load(&self.store)?;
-        let mut rows = self.select(&catalog)?.newest(&self.store, self.limit + 1)?;
-        let next = (rows.len() > self.limit).then(|| rows[self.limit - 1].cursor()).transpose()?;
-        rows.truncate(self.limit);
-        let entries: Vec<_> = rows.iter().map(Row::entry).collect::<Result<_>>()?;
-        Ok(Page { entries: HistoryEntry::read_all(&entries, &catalog, self.reader)?, next })
+        let mut selection = self.select(&catalog)?;
+        let mut read = HistoryEntry::reading(&catalog, self.reader);
+        let mut read_raw = HistoryEntry::reading(&catalog, RawChange::reader);
+        let (mut entries, mut unreadable) = (Vec::new(), Vec::new());
+        // A tenant does not see every row that names it, so a page can take more than one read.
+        loop {
+            let wanted = self.limit - entries.len() - unreadable.len();
+            let mut rows = selection.newest(&self.store, wanted + 1)?;
+            selection.after =
+                (rows.len() > wanted).then(|| rows[wanted - 1].cursor()).transpose()?;
+            rows.truncate(wanted);
+            for row in &rows {
+                let Some(entry) = self.as_seen(row, &catalog)? else { continue };
+                match read(&entry) {
+                    Ok(typed) => entries.push(typed),
+                    Err(_) => unreadable.push(read_raw(&entry)?),
+                }
+            }
+            if selection.after.is_none() || entries.len() + unreadable.len() == self.limit {
+                return Ok(Page { entries, unreadable, next: selection.after });
+            }
+        }
+    }
+
+    fn as_seen<'a>(&self, row: &'a Row, catalog: &Catalog) -> Result<Option<Entry<'a>>> {
+        let entry = row.entry()?;
+        let Some(tenant) = &self.selection.tenant else { return Ok(Some(entry)) };
+        let resource = catalog.resource(&entry.resource)?;
+        Ok(match TenantMove::of(&entry, resource) {
+            Some(_) if self.selection.actor.is_some() => None,
+            Some(moved) => moved.side(&entry, resource, tenant),
+            None => (entry.tenant.as_ref() == Some(tenant)).then_some(entry),
+        })
     }
 
     fn state_at<T>(
@@ -145,12 +177,17 @@ impl<C> History<C> {
         images: fn(C) -> (Option<T>, Option<T>),
     ) -> Result<AsOf<T>> {
         let catalog = Catalog::load(&self.store)?;
-        let Selection { resources, key, .. } = self.select(&catalog)?;
-        let ([resource], Some(key)) = (&resources[..], key) else { return Ok(AsOf::Unknown) };
-        let Some(evidence) = Evidence::find(&self.store, resource, key, time)? else {
+        let Selection { resources, keys, tenant, .. } = self.select(&catalog)?;
+        let record = Selection { resources, keys, tenant, ..Selection::default() };
+        let [resource] = &record.resources[..] else { return Ok(AsOf::Unknown) };
+        let Some(evidence) = Evidence::find(&self.store, &record, time)? else {
             return Ok(AsOf::Unknown);
         };
-        let read = (self.reader)(catalog.resource(resource)?);
+        let resource = catalog.resource(resource)?;
+        if record.tenant.is_some() && evidence.tenant(resource)? != record.tenant {
+            return Ok(AsOf::Absent);
+        }
+        let read = (self.reader)(resource);
         let (before, after) = images(read(&evidence.row().entry()?)?);
         Ok(evidence.choose(before, after))
     }
@@ -167,8 +204,9 @@ impl<C> History<C> {
         if !stored.history && all.oldest(&self.store)?.is_none() {
             return Err(no_history(stored));
         }
-        let key = self.key.as_ref().map(|key| key.stored(&self.store, stored)).transpose()?;
-        Ok(Selection { resources, key, ..self.selection.clone() })
+        let keys =
+            self.key.as_ref().map_or(Ok(Vec::new()), |key| key.spellings(&self.store, stored))?;
+        Ok(Selection { resources, keys, ..self.selection.clone() })
     }
 }
 

@@ -30,10 +30,10 @@ type Maybe = Nullable<Text>;
 /// A row of the history table, with its times in microseconds since 1970.
 #[derive(Queryable)]
 pub struct Row {
-    sequence: i64,
+    pub sequence: i64,
     transaction: i64,
     started: i64,
-    written: i64,
+    pub written: i64,
     resource: String,
     operation: String,
     key: String,
@@ -74,9 +74,7 @@ impl Row {
             transaction: self.transaction,
             started: self.started,
             written: self.written,
-            audience: None,
-            write: None,
-            optional: None,
+            ..Entry::default()
         })
     }
 

@@ -8,4 +8,4 @@ mod tenant;
 pub use entry::Entry;
 pub use image::Image;
 pub use segment::Segment;
-pub use tenant::TenantMove;
+pub use tenant::{Side, TenantMove};

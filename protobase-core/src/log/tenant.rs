@@ -1,7 +1,20 @@
 //! Changes that take a record from one tenant to another.
+//!
+//! To a tenant, such a change is a delete or a create. It has no actor, since nothing tells whose
+//! side the actor was on.
+
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, Image};
-use crate::resource::Descriptor;
+use crate::resource::{Descriptor, Operation};
+
+/// One tenant's half of a [`TenantMove`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Out,
+    In,
+}
 
 /// Where a change took a record from. The entry's own tenant is where it went.
 pub struct TenantMove {
@@ -15,5 +28,34 @@ impl TenantMove {
         entry.changed.iter().find(|name| **name == field.column || field.was.contains(name))?;
         let from = Image::parse(entry.before.as_ref()?.get()).ok()?.tenant(resource);
         (from != entry.tenant).then_some(Self { from })
+    }
+
+    /// What the tenant sees of the entry. A record that arrives soft deleted gives nothing.
+    pub fn side<'a>(
+        &self,
+        entry: &Entry<'a>,
+        resource: &Descriptor,
+        tenant: &str,
+    ) -> Option<Entry<'a>> {
+        let (side, operation, before, after) = if self.from.as_deref() == Some(tenant) {
+            (Side::Out, Operation::Delete, entry.before.clone(), None)
+        } else {
+            let after = entry.after.as_ref().filter(|_| entry.tenant.as_deref() == Some(tenant))?;
+            if Image::parse(after.get()).is_ok_and(|image| image.is_soft_deleted(resource)) {
+                return None;
+            }
+            (Side::In, Operation::Create, None, Some(after.clone()))
+        };
+        Some(Entry {
+            operation,
+            before,
+            after,
+            changed: Vec::new(),
+            actor: None,
+            tenant: Some(tenant.into()),
+            side: Some(side),
+            optional: None,
+            ..entry.clone()
+        })
     }
 }

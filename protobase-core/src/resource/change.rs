@@ -18,6 +18,8 @@ pub enum Operation {
     Undelete,
     /// Nothing: a backfill read the record as it was.
     Snapshot,
+    /// Nothing: the record's stored changes were erased. Only `<resource>.erased` has it.
+    Erase,
 }
 
 impl Operation {
@@ -29,6 +31,7 @@ impl Operation {
             Self::Delete => "delete",
             Self::Undelete => "undelete",
             Self::Snapshot => "snapshot",
+            Self::Erase => "erase",
         }
     }
 }
@@ -86,10 +89,7 @@ pub struct Change<R: Resource> {
 impl<R: Resource> Change<R> {
     /// Whether this field is among [`changed`](Self::changed), or embeds one that is.
     pub fn has_changed(&self, field: &str) -> bool {
-        self.changed
-            .iter()
-            .filter_map(|name| name.strip_prefix(field))
-            .any(|rest| rest.is_empty() || rest.starts_with('.'))
+        is_among(field, &self.changed)
     }
 
     /// The record as last seen: after the change, or before it when the row is gone.
@@ -99,6 +99,12 @@ impl<R: Resource> Change<R> {
     pub fn record(&self) -> &R::Record {
         self.after.as_ref().or(self.before.as_ref()).expect("a change has a before or an after")
     }
+}
+
+/// Whether the field is one of these, or embeds one.
+pub(super) fn is_among(field: &str, fields: &[String]) -> bool {
+    let mut rests = fields.iter().filter_map(|name| name.strip_prefix(field));
+    rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 // Derives would demand `Clone` and `Debug` of the model itself.

@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 
+use super::change::is_among;
 use super::{Change, Operation, Resource};
 
 /// A compiled filter: whether a record meets it, with `now()` standing for the timestamp.
@@ -29,18 +30,29 @@ impl<R: Resource> EventType<R> {
                 record.as_ref().is_some_and(|record| holds(record, change.timestamp))
             })
         };
-        let occurred = match (self.operation, change.operation) {
-            (Some(declared), actual) => declared == actual,
-            (None, Operation::Create) => true,
-            (None, Operation::Update) => !meets(self.when, &change.before),
-            (None, _) => false,
+        let was_met_before = || {
+            self.operation.is_none()
+                && change.operation == Operation::Update
+                && meets(self.when, &change.before)
         };
-        occurred
-            && (self.changed.is_empty()
-                || self.changed.iter().any(|field| change.has_changed(field)))
-            && meets(self.when, &change.after)
-            && meets(self.from, &change.before)
-            && self.code.is_none_or(|code| code(change))
+        self.decide(change.operation, &change.changed).unwrap_or_else(|| {
+            !was_met_before()
+                && meets(self.when, &change.after)
+                && meets(self.from, &change.before)
+                && self.code.is_none_or(|code| code(change))
+        })
+    }
+
+    /// Whether a change gives this event, if that can be told without its records.
+    pub(crate) fn decide(&self, operation: Operation, changed: &[String]) -> Option<bool> {
+        let occurred = match self.operation {
+            Some(declared) => declared == operation,
+            None => matches!(operation, Operation::Create | Operation::Update),
+        };
+        let possible = occurred
+            && (self.changed.is_empty() || self.changed.iter().any(|it| is_among(it, changed)));
+        let has_conditions = self.when.is_some() || self.from.is_some() || self.code.is_some();
+        (!(possible && has_conditions)).then_some(possible)
     }
 }
 

@@ -164,9 +164,7 @@ impl<R: Resource> TestChange<R> {
             transaction: 1,
             started: self.time.as_microsecond(),
             written: self.time.as_microsecond(),
-            audience: None,
-            write: None,
-            optional: None,
+            ..Entry::default()
         };
         let decoder = Decoder::new(&Registered::of::<R>(), &Catalog::default());
         Some(Arc::new(Stored::new(decoder.into(), entry)))

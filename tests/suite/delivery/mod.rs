@@ -5,6 +5,7 @@ mod observing;
 mod renames;
 mod selecting;
 mod startup;
+mod tenants;
 mod transactional;
 mod workers;
 

@@ -1,4 +1,5 @@
 mod as_of;
 mod entries;
+mod equal_keys;
 mod plans;
 mod retention;

@@ -30,10 +30,8 @@ fn a_record_is_gone_from_everything_and_its_neighbour_is_not() {
     assert_eq!((erased.outbox, erased.history, erased.log, erased.jobs), (1, 2, 2, 2));
     assert_eq!(bank.tables_holding("Ms Private"), [""; 0]);
     assert_eq!(bank.tables_holding("Other [1]"), EVERYWHERE);
-    assert_eq!(
-        bank.operator().erase(&Erasure::record("accounts", &["1"])).unwrap(),
-        Default::default()
-    );
+    let again = bank.operator().erase(&Erasure::record("accounts", &["1"])).unwrap();
+    assert_eq!((again.outbox, again.history, again.log, again.jobs), (0, 0, 0, 0));
 
     let recorder = Recorder::new();
     let worker = TestWorker::start(bank.builder().subscribe(recorder.subscription("all", "*")));

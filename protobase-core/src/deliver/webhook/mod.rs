@@ -39,6 +39,8 @@ pub struct Webhook {
     secrets: Vec<SecretString>,
     headers: Vec<(String, SecretString)>,
     render: Box<Render>,
+    /// Whether `render` is the user's, who may ask for the typed event.
+    has_own_payload: bool,
     timeout: Option<Duration>,
     authority: Option<Vec<u8>>,
 }
@@ -64,6 +66,7 @@ impl Webhook {
             secrets: vec![secret.into().into()],
             headers: Vec::new(),
             render: Box::new(|event| Ok(event.to_json().into())),
+            has_own_payload: false,
             timeout: None,
             authority: None,
         }
@@ -91,7 +94,8 @@ impl Webhook {
         self,
         payload: impl Fn(&AnyEvent) -> Result<T, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self { render: Box::new(move |event| Ok(serde_json::to_vec(&payload(event)?)?)), ..self }
+        let render = Box::new(move |event: &AnyEvent| Ok(serde_json::to_vec(&payload(event)?)?));
+        Self { render, has_own_payload: true, ..self }
     }
 
     /// How long a request to a URL may take, from when it is sent. The default is 15 seconds.
@@ -178,6 +182,7 @@ impl<E> Subscription<E> {
     /// ten attempts over about three days.
     pub fn deliver_to(mut self, webhook: Webhook) -> Self {
         self.spec.options.retry = Retry::for_webhooks();
+        self.spec.takes_stored_json = !webhook.has_own_payload;
         self.spec.targets.push(webhook.into_target());
         self
     }

@@ -4,3 +4,4 @@ insert into {changes}.protobase_changes default values on conflict do nothing;
 update {changes}.protobase_changes
 set editions = array_remove(editions, '{edition}') || '{edition}'::text, seal = {changes}.seal(null),
     incarnation = coalesce(incarnation, {changes}.incarnation());
+select {changes}.hash_keys();

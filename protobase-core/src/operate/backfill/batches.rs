@@ -48,7 +48,7 @@ pub struct Backfill {
 pub struct Progress {
     /// Rows sent, earlier runs included.
     pub rows: u64,
-    /// The table's size by PostgreSQL's statistics, if it has any.
+    /// The table's size by PostgreSQL's statistics, if it has any. `None` for one tenant's rows.
     pub estimate: Option<u64>,
 }
 

@@ -10,5 +10,6 @@ select json_build_object(
     'estimate', (
         select sum(reltuples)::bigint from pg_class, relation
         where relkind = 'r' and reltuples >= 0
+          and not exists (select from {changes}.subscriptions where name = $2 and tenant is not null)
           and (oid = id or oid in (select relid from pg_partition_tree(id))))
 )::text

@@ -1,4 +1,5 @@
 -- `|| ''` keeps the planner off the primary key, which would walk other records.
-delete from {changes}.history
-where hashtextextended(resource || key, 0) = hashtextextended($1 || $2, 0)
-  and resource || '' = $1 and key = $2
+delete from {changes}.history h
+using unnest({changes}.spellings($1, $2)) spelling
+where hashtextextended(h.resource || h.key, 0) = hashtextextended($1 || spelling, 0)
+  and h.resource || '' = $1 and h.key = spelling

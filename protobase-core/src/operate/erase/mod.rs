@@ -1,5 +1,6 @@
 //! Erasing, in the order that changes flow, so that none slips ahead of it.
 
+mod notices;
 mod rewrite;
 mod subject;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Nullable, Text};
+use rewrite::Rewriter;
 use serde::{Deserialize, Serialize};
 use subject::Subject;
 
@@ -61,14 +63,16 @@ pub struct Erased {
     pub log: u64,
     /// Retries and dead letters.
     pub jobs: u64,
+    /// The `<resource>.erased` events that subscriptions have yet to take.
+    pub notices: u64,
 }
 
 impl Operator {
     /// Erases a record or an actor from the outbox, history, the log and deliveries' jobs.
     ///
     /// The app's own tables and jobs are left alone. Running workers first get up to 10 seconds to
-    /// deliver a record's pending changes, so that subscribers hear of its deletion; what is still
-    /// pending then is never delivered. If the call is interrupted, make it again.
+    /// deliver a record's pending changes, so that subscribers hear of its deletion. One that still
+    /// lacks any gets [`<resource>.erased`](crate::Subscription::on_erased) instead. If the call is interrupted, make it again.
     pub fn erase(&self, erasure: &Erasure) -> Result<Erased> {
         self.erase_with_progress(erasure, |_, _| ())
     }
@@ -82,21 +86,28 @@ impl Operator {
     ) -> Result<Erased> {
         let catalog = Catalog::load(&self.store)?;
         let subject = self.subject(erasure, &catalog)?;
-        if let Subject::Record { resources, key } = &subject
+        if let Subject::Record { resources, key, .. } = &subject
             && let Some(resource) = resources.first()
         {
             self.await_delivery(resource, key)?;
         }
         // Only the fenced steps hold the workers up. The first fence keeps the dispatcher from
         // storing what it has read, and the second keeps a subscription from making jobs of it.
-        let outbox = self.fenced(|conn| subject.erase_from_outbox(&self.store, conn))?;
-        let history = subject.erase_from_history(&self.store, &catalog)?;
-        let log = rewrite::log(&self.store, &subject, progress)?;
+        let store = &self.store;
+        let (outbox, notices) =
+            self.fenced(|conn| subject.erase_from_outbox(store, conn, &catalog))?;
+        let history = subject.erase_from_history(store, &catalog)?;
+        let rewriter = Rewriter { store, subject: &subject, notices };
+        let log = rewriter.log(progress)?;
         self.fenced(|_| Ok(()))?;
-        let jobs = rewrite::jobs(&self.store, &subject)?;
-        // One of those jobs may have failed once more meanwhile.
-        self.fenced(|conn| rewrite::subscription_errors(&self.store, conn))?;
-        Ok(Erased { outbox, history, log, jobs })
+        let jobs = rewriter.jobs()?;
+        // The third keeps a delivery that is still running from storing an error that quotes it, and
+        // makes the record's new changes wait behind its notices.
+        self.fenced(|conn| {
+            rewrite::subscription_errors(store, conn)?;
+            notices::release(store, conn, &jobs.notices)
+        })?;
+        Ok(Erased { outbox, history, log, jobs: jobs.erased, notices: jobs.notices.len() as u64 })
     }
 
     /// Fails as [`erase`](Self::erase) would on an unknown resource or a malformed key. Erases nothing.

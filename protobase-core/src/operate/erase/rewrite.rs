@@ -7,108 +7,148 @@ use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Text};
 use serde::Deserialize;
 
+use super::notices::Notices;
 use super::subject::{Subject, Verdict};
 use crate::deliver::Payload;
 use crate::error::{Error, Result};
+use crate::log::Entry;
 use crate::operate::Position;
 use crate::operate::operator::fetch;
+use crate::operate::subscriptions::count_between;
 use crate::store::{LIMIT_IDLING, Store, WithRows};
 
-pub fn log(store: &Store, subject: &Subject, mut progress: impl FnMut(u64, u64)) -> Result<u64> {
-    #[derive(Deserialize)]
-    struct Search {
-        last: Option<i64>,
-        found: Vec<i64>,
-    }
-    let (start, end) = (Position::Start.cursor(store)?, Position::End.cursor(store)?);
-    let (mut cursor, mut erased) = (start, 0);
-    loop {
-        progress((cursor - start).unsigned_abs(), (end - start).unsigned_abs());
-        let query = store.sql(include_str!("search_log.sql")).bind::<BigInt, _>(cursor);
-        let query = query.bind::<BigInt, _>(end).bind::<Text, _>(subject.needle());
-        let Search { last: Some(last), found } = fetch(store, query)? else {
-            return Ok(erased);
-        };
-        for last in found {
-            erased += store.transaction(|conn| segment(store, conn, subject, last))?;
+/// One erasure's way through the log and the jobs.
+pub struct Rewriter<'a> {
+    pub store: &'a Store,
+    pub subject: &'a Subject,
+    /// `None` for an actor, whose changes stay.
+    pub notices: Option<Notices>,
+}
+
+/// What became of the deliveries' jobs.
+#[derive(Default)]
+pub struct RewrittenJobs {
+    pub erased: u64,
+    /// The ids of the record's notices.
+    pub notices: Vec<i64>,
+}
+
+impl Rewriter<'_> {
+    pub fn log(&self, mut progress: impl FnMut(u64, u64)) -> Result<u64> {
+        #[derive(Deserialize)]
+        struct Search {
+            last: Option<i64>,
+            found: Vec<i64>,
         }
-        cursor = last;
-    }
-}
-
-fn segment(store: &Store, conn: &mut PgConnection, subject: &Subject, last: i64) -> Result<u64> {
-    let locked = store.sql("select entries from {changes}.log where last = $1 for update");
-    let Some(entries) =
-        locked.bind::<BigInt, _>(last).rows::<Text>().get_result::<String>(conn).optional()?
-    else {
-        return Ok(0);
-    };
-    let (needle, mut kept, mut erased) = (subject.needle(), String::new(), 0);
-    for line in entries.lines() {
-        let entry = line.contains(&needle).then(|| serde_json::from_str(line));
-        let verdict =
-            entry.transpose().map_err(damaged)?.map_or(Verdict::Keep, |e| subject.judge(e));
-        erased += u64::from(!matches!(verdict, Verdict::Keep));
-        match verdict {
-            Verdict::Delete => continue,
-            Verdict::Keep => kept += line,
-            Verdict::Replace(entry) => kept += &serde_json::to_string(&entry).map_err(damaged)?,
+        let store = self.store;
+        let (start, end) = (Position::Start.cursor(store)?, Position::End.cursor(store)?);
+        let (mut cursor, mut erased, total) = (start, 0, count_between(store, start, end)?);
+        loop {
+            progress(count_between(store, start, cursor)?, total);
+            let query = store.sql(include_str!("search_log.sql")).bind::<BigInt, _>(cursor);
+            let query = query.bind::<BigInt, _>(end).bind::<Text, _>(self.subject.needle());
+            let Search { last: Some(last), found } = fetch(store, query)? else {
+                return Ok(erased);
+            };
+            for last in found {
+                erased += store.transaction(|conn| self.segment(conn, last))?;
+            }
+            cursor = last;
         }
-        kept.push('\n');
     }
-    if erased > 0 {
-        let update = store.sql("update {changes}.log set entries = $2 where last = $1");
-        update.bind::<BigInt, _>(last).bind::<Text, _>(kept).execute(conn)?;
-    }
-    Ok(erased)
-}
 
-pub fn jobs(store: &Store, subject: &Subject) -> Result<u64> {
-    let (mut after, mut erased) = (0, 0);
-    while let Some((last, more)) = store.transaction(|conn| page(store, conn, subject, after))? {
-        (after, erased) = (last, erased + more);
-    }
-    Ok(erased)
-}
+    fn segment(&self, conn: &mut PgConnection, last: i64) -> Result<u64> {
+        let store = self.store;
+        let locked = store.sql("select entries from {changes}.log where last = $1 for update");
+        let locked = locked.bind::<BigInt, _>(last).rows::<Text>();
+        let Some(text) = locked.get_result::<String>(conn).optional()? else { return Ok(0) };
+        let needle = self.subject.needle();
+        let is_candidate = |line: &&str| !line.is_empty() && line.contains(&needle);
+        let entries = text.lines().filter(is_candidate).map(serde_json::from_str);
+        let entries: Vec<Entry<'_>> = entries.collect::<Result<_, _>>().map_err(damaged)?;
+        let mut verdicts = self.subject.judge(store, conn, &entries)?.into_iter().zip(&entries);
 
-/// Returns the last id that it looked at, and how many jobs it deleted or rewrote.
-fn page(
-    store: &Store,
-    conn: &mut PgConnection,
-    subject: &Subject,
-    after: i64,
-) -> Result<Option<(i64, u64)>> {
-    conn.batch_execute(LIMIT_IDLING)?;
-    let page = store.sql(
-        "select id, payload from {jobs}.jobs \
-         where id > $1 and subscription is not null and strpos(payload, $2) > 0 \
-         order by id limit 500 for no key update",
-    );
-    let page = page.bind::<BigInt, _>(after).bind::<Text, _>(subject.needle());
-    let jobs: Vec<(i64, String)> = page.rows::<(BigInt, Text)>().load(conn)?;
-    let Some(&(last, _)) = jobs.last() else { return Ok(None) };
-
-    let (mut deleted, mut replaced, mut payloads) = (Vec::new(), Vec::new(), Vec::new());
-    for (id, payload) in &jobs {
-        let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
-        match subject.judge(change.into_owned()) {
-            Verdict::Keep => {}
-            Verdict::Delete => deleted.push(*id),
-            Verdict::Replace(change) => {
-                let change = Cow::Owned(*change);
-                payloads.push(serde_json::to_string(&Payload { event, change }).map_err(damaged)?);
-                replaced.push(*id);
+        let (mut kept, mut unheard, mut erased) = (String::new(), Vec::new(), 0);
+        for line in text.lines() {
+            match is_candidate(&line).then(|| verdicts.next()).flatten() {
+                None | Some((Verdict::Keep | Verdict::Notice, _)) => kept.extend([line, "\n"]),
+                Some((Verdict::Delete, entry)) => {
+                    unheard.extend(self.notices.iter().map(|it| it.unheard(entry, None)));
+                    erased += 1;
+                }
+                Some((Verdict::Replace(entry), _)) => {
+                    kept.extend([&serde_json::to_string(&entry).map_err(damaged)?, "\n"]);
+                    erased += 1;
+                }
             }
         }
+        if erased > 0 {
+            let update = store.sql("update {changes}.log set entries = $2 where last = $1");
+            update.bind::<BigInt, _>(last).bind::<Text, _>(kept).execute(conn)?;
+        }
+        self.notices.iter().try_for_each(|it| it.leave(store, conn, &unheard))?;
+        Ok(erased)
     }
-    let erased = (deleted.len() + replaced.len()) as u64;
-    store
-        .sql(include_str!("rewrite_jobs.sql"))
-        .bind::<Array<BigInt>, _>(deleted)
-        .bind::<Array<BigInt>, _>(replaced)
-        .bind::<Array<Text>, _>(payloads)
-        .execute(conn)?;
-    Ok(Some((last, erased)))
+
+    /// The notices that this leaves come after all other jobs, so it finds those too.
+    pub fn jobs(&self) -> Result<RewrittenJobs> {
+        let (mut after, mut done) = (0, RewrittenJobs::default());
+        while let Some(last) = self.store.transaction(|conn| self.page(conn, after, &mut done))? {
+            after = last;
+        }
+        Ok(done)
+    }
+
+    /// Returns the last id that it looked at.
+    fn page(
+        &self,
+        conn: &mut PgConnection,
+        after: i64,
+        done: &mut RewrittenJobs,
+    ) -> Result<Option<i64>> {
+        let store = self.store;
+        conn.batch_execute(LIMIT_IDLING)?;
+        let page = store.sql(include_str!("jobs_page.sql"));
+        let page = page.bind::<BigInt, _>(after).bind::<Text, _>(self.subject.needle());
+        let jobs: Vec<(i64, String, String)> = page.rows::<(BigInt, Text, Text)>().load(conn)?;
+        let Some(&(last, ..)) = jobs.last() else { return Ok(None) };
+        let parse = |(.., payload): &(i64, String, String)| {
+            let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
+            Ok((event, change.into_owned()))
+        };
+        let (events, entries): (Vec<_>, Vec<_>) = jobs.iter().map(parse).collect::<Result<_>>()?;
+        let verdicts = self.subject.judge(store, conn, &entries)?;
+
+        let (mut deleted, mut unheard) = (Vec::new(), Vec::new());
+        let (mut replaced, mut payloads) = (Vec::new(), Vec::new());
+        for (place, (verdict, event)) in verdicts.into_iter().zip(events).enumerate() {
+            let (id, subscription, _) = &jobs[place];
+            match verdict {
+                Verdict::Keep => {}
+                Verdict::Notice => done.notices.push(*id),
+                Verdict::Delete => {
+                    let job_of = Some(subscription.as_str());
+                    unheard
+                        .extend(self.notices.iter().map(|it| it.unheard(&entries[place], job_of)));
+                    deleted.push(*id);
+                }
+                Verdict::Replace(change) => {
+                    let payload = Payload { event, change: Cow::Owned(*change) };
+                    payloads.push(serde_json::to_string(&payload).map_err(damaged)?);
+                    replaced.push(*id);
+                }
+            }
+        }
+        done.erased += (deleted.len() + replaced.len()) as u64;
+        self.notices.iter().try_for_each(|it| it.leave(store, conn, &unheard))?;
+        store
+            .sql(include_str!("rewrite_jobs.sql"))
+            .bind::<Array<BigInt>, _>(deleted)
+            .bind::<Array<BigInt>, _>(replaced)
+            .bind::<Array<Text>, _>(payloads)
+            .execute(conn)?;
+        Ok(Some(last))
+    }
 }
 
 /// An error can quote a change whose job is long gone, and nothing tells which change it was.

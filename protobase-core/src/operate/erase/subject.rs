@@ -1,14 +1,15 @@
 use diesel::prelude::*;
-use diesel::sql_types::{Array, Text};
+use diesel::sql_types::{Array, Bool, Nullable, Text};
 use serde_json::json;
 
+use super::notices::{Notices, Unheard};
 use crate::error::Result;
 use crate::history::RecordKey;
-use crate::log::Entry;
-use crate::operate::operator::{fetch, fetch_on};
-use crate::resource::{Actor, Descriptor};
-use crate::store::Store;
+use crate::log::{Entry, Image};
+use crate::operate::operator::fetch;
+use crate::resource::{Actor, Descriptor, Operation};
 use crate::store::catalog::Catalog;
+use crate::store::{Store, WithRows};
 
 /// Takes an erased actor's place, so that its changes still have the source `api`.
 const ERASED: &str = "[erased]";
@@ -19,6 +20,8 @@ pub enum Subject {
     Record {
         resources: Vec<String>,
         key: String,
+        /// Whether keys that are spelt otherwise can be equal to it.
+        has_spellings: bool,
     },
     Actor(String),
 }
@@ -27,6 +30,8 @@ pub enum Subject {
 pub enum Verdict<'a> {
     Keep,
     Delete,
+    /// It is the notice of this erasure, or of an earlier one.
+    Notice,
     Replace(Box<Entry<'a>>),
 }
 
@@ -38,50 +43,100 @@ impl Subject {
         let mut resources: Vec<String> = fetch(store, query)?;
         // Under another key, the same value means another record.
         resources.retain(|it| catalog.resources.get(it).is_some_and(|it| same_key(it, resource)));
-        Ok(Self::Record { resources, key })
+        let query = store.sql("select ({changes}.key_reader($1) is not null)::text");
+        let has_spellings = fetch(store, query.bind::<Text, _>(name))?;
+        Ok(Self::Record { resources, key, has_spellings })
     }
 
     /// Text that each of its entries holds, so that PostgreSQL can skip the others.
     pub fn needle(&self) -> String {
         match self {
+            Self::Record { has_spellings: true, .. } => String::new(),
             Self::Record { key, .. } => key.clone(),
             Self::Actor(id) => json!(id).to_string(),
         }
     }
 
-    pub fn judge<'a>(&self, entry: Entry<'a>) -> Verdict<'a> {
-        match self {
-            Self::Record { resources, key }
-                if entry.key.get() == key && resources.iter().any(|it| entry.resource == *it) =>
-            {
-                Verdict::Delete
-            }
-            Self::Actor(id) if entry.actor.as_ref().is_some_and(|actor| actor.id == *id) => {
-                Verdict::Replace(Entry { actor: Some(Actor::with_id(ERASED)), ..entry }.into())
-            }
-            _ => Verdict::Keep,
-        }
-    }
-
-    pub fn erase_from_outbox(&self, store: &Store, conn: &mut PgConnection) -> Result<u64> {
-        let query = match self {
-            Self::Record { resources, key } => store
-                .sql(include_str!("outbox_record.sql"))
-                .bind::<Array<Text>, _>(resources)
-                .bind::<Text, _>(key),
+    /// A verdict for each entry.
+    pub fn judge<'a>(
+        &self,
+        store: &Store,
+        conn: &mut PgConnection,
+        entries: &[Entry<'a>],
+    ) -> Result<Vec<Verdict<'a>>> {
+        let resources = match self {
+            Self::Record { resources, .. } => resources,
             Self::Actor(id) => {
-                // The outbox has the setting as the writer spelt it.
-                let all = "select to_json(array(select distinct actor from {changes}.outbox \
-                           where actor is not null))::text";
-                let mut settings: Vec<String> = fetch_on(conn, store.sql(all))?;
-                settings.retain(|text| Actor::from_setting(text).is_some_and(|a| a.id == *id));
-                store
-                    .sql("update {changes}.outbox set actor = $2 where actor = any($1)")
-                    .bind::<Array<Text>, _>(settings)
-                    .bind::<Text, _>(json!({ "id": ERASED, "roles": [] }).to_string())
+                let judge = |entry: &Entry<'a>| match &entry.actor {
+                    Some(actor) if actor.id == *id => {
+                        let actor = Some(Actor::with_id(ERASED));
+                        Verdict::Replace(Entry { actor, ..entry.clone() }.into())
+                    }
+                    _ => Verdict::Keep,
+                };
+                return Ok(entries.iter().map(judge).collect());
             }
         };
-        Ok(query.execute(conn)? as u64)
+        let is_of_table = |entry: &&Entry<'a>| resources.iter().any(|it| entry.resource == *it);
+        let keys = entries.iter().filter(is_of_table).map(|entry| entry.key.get().into());
+        let keys = self.own_keys(store, conn, |_| Ok(keys.collect()))?;
+        let judge = |entry| match is_of_table(&entry) && keys.iter().any(|it| it == entry.key.get())
+        {
+            false => Verdict::Keep,
+            true if entry.operation == Operation::Erase => Verdict::Notice,
+            true => Verdict::Delete,
+        };
+        Ok(entries.iter().map(judge).collect())
+    }
+
+    /// The record's keys, as far as they are among the candidates.
+    fn own_keys(
+        &self,
+        store: &Store,
+        conn: &mut PgConnection,
+        candidates: impl FnOnce(&mut PgConnection) -> QueryResult<Vec<String>>,
+    ) -> Result<Vec<String>> {
+        Ok(match self {
+            Self::Actor(_) => Vec::new(),
+            Self::Record { key, has_spellings: false, .. } => vec![key.clone()],
+            Self::Record { resources, key, .. } => store
+                .sql("select {changes}.equal_keys($1, $2, $3)")
+                .bind::<Nullable<Text>, _>(resources.first())
+                .bind::<Text, _>(key)
+                .bind::<Array<Text>, _>(candidates(conn)?)
+                .rows::<Array<Text>>()
+                .get_result(conn)?,
+        })
+    }
+
+    /// Also begins the notices, if it is a record.
+    pub fn erase_from_outbox(
+        &self,
+        store: &Store,
+        conn: &mut PgConnection,
+        catalog: &Catalog,
+    ) -> Result<(u64, Option<Notices>)> {
+        let resources = match self {
+            Self::Actor(id) => return Ok((erase_actor_from_outbox(store, conn, id)?, None)),
+            Self::Record { resources, .. } => resources,
+        };
+        let notices = Notices::begin(store, conn, catalog, resources)?;
+        let pending = store.sql(include_str!("outbox_keys.sql")).bind::<Array<Text>, _>(resources);
+        let keys = self.own_keys(store, conn, |conn| pending.rows::<Text>().load(conn))?;
+        let rows: Vec<ErasedRow> = (store.sql(include_str!("outbox_record.sql")))
+            .bind::<Array<Text>, _>(resources)
+            .bind::<Array<Text>, _>(keys)
+            .rows::<(Text, Nullable<Text>, Nullable<Text>, Nullable<Text>, Bool)>()
+            .load(conn)?;
+        let tenant = |image: &String| Image::parse(image).ok()?.tenant(notices.resource());
+        let unheard = rows.iter().filter(|row| row.for_delivery).map(|row| Unheard {
+            key: row.key.clone(),
+            tenants: row.old.iter().chain(&row.new).map(tenant).collect(),
+            sequence: None,
+            subscription: row.audience.clone(),
+        });
+        notices.leave(store, conn, &Vec::from_iter(unheard))?;
+        Ok((rows.len() as u64, Some(notices)))
     }
 
     pub fn erase_from_history(&self, store: &Store, catalog: &Catalog) -> Result<u64> {
@@ -105,6 +160,27 @@ impl Subject {
         };
         catalog.resources.keys().map(erase).sum()
     }
+}
+
+/// A row of `outbox_record.sql`.
+#[derive(Queryable)]
+struct ErasedRow {
+    key: String,
+    old: Option<String>,
+    new: Option<String>,
+    audience: Option<String>,
+    for_delivery: bool,
+}
+
+fn erase_actor_from_outbox(store: &Store, conn: &mut PgConnection, id: &str) -> Result<u64> {
+    // The outbox has the setting as the writer spelt it.
+    let all = store.sql("select distinct actor from {changes}.outbox where actor is not null");
+    let mut settings: Vec<String> = all.rows::<Text>().load(conn)?;
+    settings.retain(|text| Actor::from_setting(text).is_some_and(|actor| actor.id == id));
+    let query = (store.sql("update {changes}.outbox set actor = $2 where actor = any($1)"))
+        .bind::<Array<Text>, _>(settings)
+        .bind::<Text, _>(json!({ "id": ERASED, "roles": [] }).to_string());
+    Ok(query.execute(conn)? as u64)
 }
 
 fn same_key(one: &Descriptor, other: &Descriptor) -> bool {

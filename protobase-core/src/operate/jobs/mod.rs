@@ -11,7 +11,7 @@ use super::operator::fetch;
 use crate::deliver::job_kind;
 use crate::error::{Error, Result};
 use crate::store::catalog::Catalog;
-use crate::store::fill;
+use crate::store::{WithRows, fill};
 
 impl Operator {
     /// Selects jobs, which include the subscriptions' retries and dead letters.
@@ -23,12 +23,10 @@ impl Operator {
     pub fn job(&self, id: i64) -> Result<JobDetail> {
         let missing = || no_such_job(id);
         let summary = self.jobs().ids([id]).list(0, 1)?.pop().ok_or_else(missing)?;
-        let query = self
-            .store
-            .sql("select to_json(array(select payload from {jobs}.jobs where id = $1))::text")
-            .bind::<BigInt, _>(id);
-        let mut payload: Vec<String> = fetch(&self.store, query)?;
-        JobDetail::new(summary, &payload.pop().ok_or_else(missing)?, &Catalog::load(&self.store)?)
+        let query = self.store.sql("select payload from {jobs}.jobs where id = $1");
+        let query = query.bind::<BigInt, _>(id).rows::<Text>();
+        let payload: Option<String> = self.store.run(|conn| query.get_result(conn).optional())?;
+        JobDetail::new(summary, &payload.ok_or_else(missing)?, &Catalog::load(&self.store)?)
     }
 }
 

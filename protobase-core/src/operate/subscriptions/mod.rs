@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Operator;
 use super::operator::fetch;
 use crate::error::{Error, Result};
+use crate::store::Store;
 use crate::suggest;
 
 /// A subscription's row, and who serves it.
@@ -21,6 +22,12 @@ pub(super) struct Known {
     pub cursor: i64,
     pub backlog: u64,
     pub worker: Option<String>,
+}
+
+/// How many changes there are after one sequence, up to another. Sequences can jump.
+pub(super) fn count_between(store: &Store, after: i64, through: i64) -> Result<u64> {
+    let query = store.sql("select {changes}.count_between($1, $2)::text");
+    fetch(store, query.bind::<BigInt, _>(after).bind::<BigInt, _>(through))
 }
 
 impl Operator {
@@ -46,7 +53,7 @@ impl Operator {
     #[doc(hidden)]
     pub fn replay_size(&self, subscription: &str, from: Position) -> Result<u64> {
         let cursor = self.subscription(subscription)?.cursor;
-        self.count_between(from.cursor(&self.store)?, cursor)
+        count_between(&self.store, from.cursor(&self.store)?, cursor)
     }
 
     /// Delivers a subscription's events again, under the same ids, from a place in the log.
@@ -60,7 +67,7 @@ impl Operator {
         );
         let query = query.bind::<Text, _>(subscription).bind::<BigInt, _>(target);
         self.store.run(|conn| query.execute(conn))?;
-        self.count_between(target, cursor)
+        count_between(&self.store, target, cursor)
     }
 
     /// Deletes a subscription that the app no longer has, so that it stops pinning the log.
@@ -74,12 +81,6 @@ impl Operator {
         }
         let query = self.store.sql(include_str!("forget.sql")).bind::<Text, _>(subscription);
         fetch(&self.store, query)
-    }
-
-    /// How many changes there are after one sequence, up to another. Sequences can jump.
-    pub(super) fn count_between(&self, after: i64, through: i64) -> Result<u64> {
-        let query = self.store.sql("select {changes}.count_between($1, $2)::text");
-        fetch(&self.store, query.bind::<BigInt, _>(after).bind::<BigInt, _>(through))
     }
 
     fn set_paused(&self, subscription: &str, paused: bool) -> Result<()> {

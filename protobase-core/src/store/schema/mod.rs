@@ -19,6 +19,7 @@ pub const FUNCTIONS: &[&str] = &[
     include_str!("functions/epoch.sql"),
     include_str!("functions/dispatch.sql"),
     include_str!("functions/subscriptions.sql"),
+    include_str!("functions/keys.sql"),
 ];
 
 /// One transaction's worth of changes to the tables. Each schema records the last one that it had.

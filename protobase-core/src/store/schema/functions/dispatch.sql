@@ -98,10 +98,10 @@ begin
         -- In the select list the arrays are walked in step, without being stored first.
         insert into {changes}.history (sequence, transaction, started_at, written_at, resource, operation, key,
                                        before, after, changed, actor_id, actor_roles, database_role, tenant,
-                                       former_tenant, write_id)
+                                       former_tenant, write_id, key_hash)
         select unnest(sequences), unnest(transactions), unnest(starts), unnest(writes), unnest(resources),
                unnest(operations), unnest(keys), unnest(befores), unnest(afters), unnest(changes),
                unnest(actor_ids), unnest(roles), unnest(database_roles), unnest(tenants), unnest(former_tenants),
-               unnest(write_ids);
+               unnest(write_ids), unnest({changes}.key_hashes(resources, keys));
     end if;
 end $$;

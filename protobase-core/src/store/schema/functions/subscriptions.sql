@@ -60,7 +60,7 @@ end $$;
 -- Returns the names that it goes by, the current one first: a build from before a rename serves the
 -- renamed subscription, unless it has that one too, among `siblings`.
 create or replace function {changes}.subscribe(
-    subscription text, patterns text, earlier text, siblings text[], only_tenant text
+    subscription text, patterns text, earlier text, siblings text[], only_tenant text, taken text[]
 ) returns text[]
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 #variable_conflict use_variable
@@ -82,9 +82,9 @@ begin
             where name = subscription or (subscription = any (former_names) and name <> all (siblings))
             order by name = subscription desc limit 1), subscription);
     end if;
-    insert into {changes}.subscriptions as s (name, pattern, tenant, cursor)
-    select subscription, patterns, only_tenant, coalesce(max(last), 0) from {changes}.log
-    on conflict (name) do update set pattern = excluded.pattern, tenant = excluded.tenant
-        where (s.pattern, s.tenant) is distinct from (excluded.pattern, excluded.tenant);
+    insert into {changes}.subscriptions as s (name, pattern, tenant, resources, cursor)
+    select subscription, patterns, only_tenant, taken, coalesce(max(last), 0) from {changes}.log
+    on conflict (name) do update set pattern = excluded.pattern, tenant = excluded.tenant, resources = excluded.resources
+        where (s.pattern, s.tenant, s.resources) is distinct from (excluded.pattern, excluded.tenant, excluded.resources);
     return (select name || former_names from {changes}.subscriptions where name = subscription);
 end $$;

@@ -29,6 +29,8 @@ create table {changes}.jumps (
 alter table {changes}.subscriptions
     -- The one tenant that it is for.
     add tenant text,
+    -- The resources whose events it takes.
+    add resources text[],
     add shards integer not null default 1,
     -- A pending change of `shards`, which takes effect once every shard has reached the sequence.
     add next_shards integer,
