@@ -142,8 +142,10 @@ impl Stored {
 
     /// Roughly the bytes of its text.
     pub fn size(&self) -> usize {
-        let Entry { before, after, .. } = &self.entry;
-        before.iter().chain(after).map(|image| image.get().len()).sum::<usize>() + 200
+        let Entry { key, before, after, tenant, actor, .. } = &self.entry;
+        let json = before.iter().chain(after).chain([key]).map(|json| json.get().len());
+        let actor = actor.iter().flat_map(|actor| actor.roles.iter().chain([&actor.id]));
+        json.chain(actor.chain(tenant).map(String::len)).sum::<usize>() + 200
     }
 
     /// Runs user code: a field's own decoding.

@@ -74,3 +74,25 @@ fn subscribers_hear_of_a_deletion_that_is_erased_at_once() {
     recorder.assert_events(&["accounts.deleted"]);
     assert_eq!(bank.tables_holding("Ms Private"), [""; 0]);
 }
+
+#[test]
+fn an_erasure_that_a_migration_overtakes_erases_nothing_under_the_old_key() {
+    use diesel::connection::SimpleConnection;
+    let bank = bank_with_traces();
+    let mut migration = bank.connect();
+    migration
+        .batch_execute(
+            "begin; select changes.fence();
+             update changes.resources set descriptor = jsonb_set(descriptor, '{key}', '[\"owner\"]')",
+        )
+        .unwrap();
+    std::thread::scope(|scope| {
+        let erasing = scope.spawn(|| bank.operator().erase(&Erasure::of::<Account>(&1)));
+        let waiting = "select count(*) from pg_stat_activity \
+                       where datname = current_database() and wait_event_type = 'Lock'";
+        protobase_tests::waiting::eventually("it waits", || bank.value(waiting) == "1");
+        migration.batch_execute("commit").unwrap();
+        assert!(erasing.join().unwrap().unwrap_err().to_string().contains("erase again"));
+    });
+    assert!(bank.tables_holding("Ms Private").len() >= EVERYWHERE.len());
+}

@@ -2,7 +2,8 @@ declare
     patience interval := coalesce(nullif(current_setting('{prefix}.lock_timeout', true), ''), '15s');
     deadline timestamptz := clock_timestamp() + patience;
     before text := current_setting('lock_timeout');
-    tables text[] := {tables};
+    -- Where one schema has had the step, some may be gone.
+    tables text[] := array(select name from unnest({tables}) name where to_regclass(name) is not null);
     busy text;
 begin
     if {done} then

@@ -51,7 +51,7 @@ impl Rewriter<'_> {
                 return Ok(erased);
             };
             for last in found {
-                erased += store.transaction(|conn| self.segment(conn, last))?;
+                erased += self.subject.transaction(store, |conn| self.segment(conn, last))?;
             }
             cursor = last;
         }
@@ -93,7 +93,9 @@ impl Rewriter<'_> {
     /// The notices that this leaves come after all other jobs, so it finds those too.
     pub fn jobs(&self) -> Result<RewrittenJobs> {
         let (mut after, mut done) = (0, RewrittenJobs::default());
-        while let Some(last) = self.store.transaction(|conn| self.page(conn, after, &mut done))? {
+        while let Some(last) =
+            self.subject.transaction(self.store, |conn| self.page(conn, after, &mut done))?
+        {
             after = last;
         }
         Ok(done)

@@ -3,7 +3,7 @@ use diesel::sql_types::{Array, Bool, Nullable, Text};
 use serde_json::json;
 
 use super::notices::{Notices, Unheard};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::RecordKey;
 use crate::log::{Entry, Image};
 use crate::operate::operator::fetch;
@@ -22,6 +22,8 @@ pub enum Subject {
         key: String,
         /// Whether keys that are spelt otherwise can be equal to it.
         has_spellings: bool,
+        /// How those resources were described when the key was read.
+        described: String,
     },
     Actor(String),
 }
@@ -38,14 +40,44 @@ pub enum Verdict<'a> {
 impl Subject {
     pub fn record(store: &Store, catalog: &Catalog, name: &str, key: &RecordKey) -> Result<Self> {
         let resource = catalog.resource(name)?;
-        let key = key.stored(store, resource)?;
         let query = store.sql(include_str!("same_table.sql")).bind::<Text, _>(name);
         let mut resources: Vec<String> = fetch(store, query)?;
         // Under another key, the same value means another record.
         resources.retain(|it| catalog.resources.get(it).is_some_and(|it| same_key(it, resource)));
         let query = store.sql("select ({changes}.key_reader($1) is not null)::text");
         let has_spellings = fetch(store, query.bind::<Text, _>(name))?;
-        Ok(Self::Record { resources, key, has_spellings })
+        let described = store.with_connection(|conn| describe(store, conn, &resources))?;
+        let key = key.stored(store, resource)?;
+        Ok(Self::Record { resources, key, has_spellings, described })
+    }
+
+    /// Runs `work` while no migration can. It fails if one has changed the resource, since that can
+    /// file another record under this key.
+    pub fn transaction<T>(
+        &self,
+        store: &Store,
+        work: impl FnOnce(&mut PgConnection) -> Result<T>,
+    ) -> Result<T> {
+        store.transaction(|conn| {
+            store.sql("select from {changes}.protobase_changes for share").execute(conn)?;
+            self.check_unchanged(store, conn)?;
+            work(conn)
+        })
+    }
+
+    pub fn check_unchanged(&self, store: &Store, conn: &mut PgConnection) -> Result<()> {
+        match self {
+            Self::Record { resources, described, .. }
+                if *described != describe(store, conn, resources)? =>
+            {
+                Err(Error::Invalid(
+                    "a migration changed the resource while it was being erased: \
+                     check the key, and erase again"
+                        .into(),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Text that each of its entries holds, so that PostgreSQL can skip the others.
@@ -120,6 +152,7 @@ impl Subject {
             Self::Actor(id) => return Ok((erase_actor_from_outbox(store, conn, id)?, None)),
             Self::Record { resources, .. } => resources,
         };
+        self.check_unchanged(store, conn)?;
         let notices = Notices::begin(store, conn, catalog, resources)?;
         let pending = store.sql(include_str!("outbox_keys.sql")).bind::<Array<Text>, _>(resources);
         let keys = self.own_keys(store, conn, |conn| pending.rows::<Text>().load(conn))?;
@@ -153,7 +186,7 @@ impl Subject {
                     .bind::<Text, _>(id)
                     .bind::<Text, _>(ERASED),
             };
-            store.transaction(|conn| {
+            self.transaction(store, |conn| {
                 crate::history::walk_indexes(conn)?;
                 Ok(query.execute(conn)? as u64)
             })
@@ -170,6 +203,14 @@ struct ErasedRow {
     new: Option<String>,
     audience: Option<String>,
     for_delivery: bool,
+}
+
+fn describe(store: &Store, conn: &mut PgConnection, resources: &[String]) -> Result<String> {
+    let query = store.sql(
+        "select concat(array_agg((capture, descriptor) order by name)) \
+         from {changes}.resources where name = any($1)",
+    );
+    Ok(query.bind::<Array<Text>, _>(resources).rows::<Text>().get_result(conn)?)
 }
 
 fn erase_actor_from_outbox(store: &Store, conn: &mut PgConnection, id: &str) -> Result<u64> {
