@@ -56,6 +56,8 @@ pub fn plan(
         .filter_map(|s| Some(format!("{}: {}", s.descriptor.name, drift::unscrubbed(s)?)))
         .collect();
     let hides = steps.iter().any(|step| step.hides) || !unscrubbed.is_empty();
+    let hash_keys = schemas.render("\nselect {changes}.hash_keys();\n");
+    let hashes = steps.iter().any(|step| step.refiling.hashes_up);
     if !steps.is_empty() {
         let tables: BTreeSet<_> = steps.iter().flat_map(|step| step.tables.clone()).collect();
         let tables = Vec::from_iter(tables);
@@ -64,23 +66,31 @@ pub fn plan(
         let refile_up = String::from_iter(steps.iter().map(|step| &*step.refiling.up));
         let refile_down = String::from_iter(steps.iter().map(|step| &*step.refiling.down));
         let reveals = steps.iter().any(|step| step.reveals);
-        // Before the triggers, so that it is undone after them, when writers no longer wait.
-        if reveals {
-            plan.migrations.push(Migration {
-                name: "protobase_scrub_on_revert",
+        let hashes_down = steps.iter().any(|step| step.refiling.hashes_down);
+        // Before the triggers, so that they are undone after them, when writers no longer wait.
+        for (is_needed, name, work) in [
+            (reveals, "protobase_scrub_on_revert", &scrub),
+            (hashes_down, "protobase_key_hashes_on_revert", &hash_keys),
+        ] {
+            plan.migrations.extend(is_needed.then(|| Migration {
+                name,
                 up: "-- Only undoing this migration does anything.\nselect;\n".into(),
-                down: format!("{}{scrub}", script::PREAMBLE),
-            });
+                down: format!("{}{work}", script::PREAMBLE),
+            }));
         }
         // Another database may have had the migrations of two branches in another order.
-        let in_case = |scrubbed_apart: bool| if scrubbed_apart { "" } else { scrub.as_str() };
+        let in_case = |scrubbed_apart: bool, hashed_apart: bool| {
+            let unless = |apart: bool, work| if apart { "" } else { work };
+            [unless(scrubbed_apart, &scrub), unless(hashed_apart, &hash_keys)].concat()
+        };
         plan.migrations.push(Migration {
             name: "protobase_triggers",
-            up: script::locked(schemas, &refile_up, &tables, &ups) + in_case(hides),
+            up: script::locked(schemas, &refile_up, &tables, &ups) + &in_case(hides, hashes),
             down: if downs.is_empty() {
                 script::KEEP.into()
             } else {
-                script::locked(schemas, &refile_down, &tables, &downs) + in_case(reveals)
+                script::locked(schemas, &refile_down, &tables, &downs)
+                    + &in_case(reveals, hashes_down)
             },
         });
     }
@@ -95,6 +105,13 @@ pub fn plan(
             name: "protobase_scrub",
             up: format!("{}{scrub}", script::PREAMBLE),
             down: "-- The values are gone for good.\nselect;\n".into(),
+        });
+    }
+    if hashes {
+        plan.migrations.push(Migration {
+            name: "protobase_key_hashes",
+            up: format!("{}{hash_keys}", script::PREAMBLE),
+            down: "-- The hashes go with the key.\nselect;\n".into(),
         });
     }
     plan.differences.extend(unscrubbed);

@@ -31,6 +31,9 @@ pub struct Step<'a> {
 pub struct Refiling {
     pub up: String,
     pub down: String,
+    /// Whether history may have to be rewritten with its keys' hashes, after the triggers are in place.
+    pub hashes_up: bool,
+    pub hashes_down: bool,
 }
 
 pub fn refusal(resource: &Descriptor, why: &str) -> String {
@@ -181,9 +184,16 @@ impl<'a> Planner<'a> {
         let name = &earlier.descriptor.name;
         let undone = lineage::undone(earlier, descriptor, capture);
         let down = script::refile(self.schemas, name, &undone.descriptor, &undone.capture);
+        let is_undone = earlier.captured && !is_repair;
+        let may_be_hashed = |capture: &Capture| {
+            let is_exact = |base| matches!(base, Some("int2" | "int4" | "int8" | "uuid" | "enum"));
+            !capture.key.iter().all(|column| is_exact(column.base.as_deref()))
+        };
         Refiling {
             up: script::refile(self.schemas, name, descriptor, capture),
-            down: if earlier.captured && !is_repair { down } else { String::new() },
+            down: if is_undone { down } else { String::new() },
+            hashes_up: may_be_hashed(capture),
+            hashes_down: is_undone && may_be_hashed(&earlier.capture),
         }
     }
 

@@ -261,6 +261,60 @@ fn writes_during_the_migration_are_filed_too(form: Form) {
 }
 
 #[test]
+fn spellings_of_the_new_key_are_one_record_and_found_by_their_hash() {
+    let rig = table(Form::Statements, &["id"]);
+    let hashed = || rig.value("select count(key_hash) from changes.history");
+    rig.execute(&format!("alter table t add n numeric; update t set n = id * 1.0; {}", rekey("n")));
+    let by_number = rig.migrate(&[keyed(&["n"], &["id", "code", "stage", "n"])]);
+    assert_eq!((hashed(), notes(&rig, &["1"])), ("2".into(), vec!["ann 0".into()]));
+
+    let by_code = rig.migrate(&[keyed(&["n", "code"], &["id", "code", "stage", "n"])]);
+    assert_eq!(notes(&rig, &["1.00", "x"]), ["ann 0"]);
+    rig.revert(&by_code);
+    assert_eq!(rig.value("select hashed_key is null from changes.resources"), "false");
+    assert_eq!(notes(&rig, &["1.00"]), ["ann 0"]);
+    rig.revert(&by_number);
+    assert_eq!(notes(&rig, &["1"]), ["ann 0"]);
+}
+
+#[test]
+fn a_retry_that_is_running_does_not_stop_two_records_from_trading_keys() {
+    let rig = table(Form::Statements, &["id"]);
+    rig.execute(
+        "insert into jobs.jobs (kind, subscription, record, \"group\", state, run_at, payload)
+         select jobs.delivery_kind('s'), 's', record, jobs.delivery_group('s', record), 'running', now(),
+             json_build_object('change', line::json)
+         from changes.log, string_to_table(entries, chr(10)) line, lateral (select
+             ('x' || left(encode(sha256(('t' || (nullif(line, '')::json ->> 'key'))::bytea), 'hex'), 16))::bit(64)::bigint) h (record)
+         where line <> ''",
+    );
+    let jobs = || {
+        rig.column("select concat_ws(' ', payload::json #> '{change,key}', \"group\", state) from jobs.jobs order by id")
+    };
+    let before = jobs();
+    rig.execute(&format!("alter table t add uid int; update t set uid = 3 - id; {}", rekey("uid")));
+    rig.migrate(&[keyed(&["uid"], &["id", "code", "stage", "uid"])]);
+    assert_eq!(jobs(), [&*before[1], &before[0]]);
+}
+
+#[test]
+fn one_migration_changes_the_keys_of_several_tables() {
+    let rig = table(Form::Statements, &["id"]);
+    let other =
+        |key: &[&str]| Descriptor { name: "u".into(), table: "u".into(), ..keyed(key, &FIELDS) };
+    rig.execute("create table u (like t including all); create unique index on u (code)");
+    rig.migrate(&[keyed(&["id"], &FIELDS), other(&["id"])]);
+    rig.execute(&format!("insert into u select * from t; {}", rekey("code")));
+    let keys =
+        || rig.column("select key from changes.history union all select key from changes.outbox");
+    let migrations = rig.migrate(&[keyed(&["code"], &FIELDS), other(&["code"])]);
+    assert_eq!(keys().iter().filter(|key| *key == r#"["x"]"#).count(), 2);
+    rig.revert(&migrations);
+    assert_eq!(keys().iter().filter(|key| *key == "[1]").count(), 2);
+    assert_eq!(rig.value("select to_regclass('changes.refiled')"), "NULL");
+}
+
+#[test]
 fn a_resource_can_be_renamed_as_its_key_changes() {
     let rig = table(Form::Statements, &["id"]);
     rig.execute(&rekey("code"));

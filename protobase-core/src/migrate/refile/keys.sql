@@ -123,21 +123,32 @@ language sql immutable strict as $$
     from jsonb_each_text(columns) c left join json_each(image) m using (key)
 $$;
 
--- A JSON object with some members replaced or added, each given as text. The others keep their bytes.
-create or replace function {changes}.with_members(object text, members jsonb) returns text
-language sql immutable strict as $$
-    select '{' || coalesce(string_agg(to_json(key)::text || ':' || coalesce(given.value, m.value::text), ','
-        order by place, key), '') || '}'
-    from json_each(object::json) with ordinality m (key, value, place)
-    full join (select * from jsonb_each_text(members) where value is not null) given using (key)
-$$;
+-- A JSON object in which a member that has the value `old`, or is absent if that is null, has the
+-- value `new`. The others keep their bytes.
+create or replace function {changes}.with_member(object text, name text, old text, new text) returns text
+language plpgsql immutable as $$
+declare
+    label text := to_json(name)::text || ':';
+    place integer := strpos(',' || substr(object, 2), ',' || label || old);
+begin
+    -- Editing the text takes a tenth of the time, and fits all that is written without spaces.
+    if old is not distinct from new then
+        return object;
+    elsif place > 0 then
+        return overlay(object placing new from place + 1 + length(label) for length(old));
+    elsif old is null then
+        return left(object, -1) || case object when '{}' then '' else ',' end || label || new || '}';
+    end if;
+    return (
+        select '{' || string_agg(to_json(key)::text || ':' || case key when name then new else value::text end, ',' order by m.place) || '}'
+        from json_each(object::json) with ordinality m (key, value, place));
+end $$;
 
 -- An image that agrees with the key that it is filed under: it gains the parts that it lacks, and a
 -- part that was `kept` from the former key takes its new form.
 create or replace function {changes}.with_key(image text, key text, parts jsonb) returns text
 language plpgsql immutable strict as $$
 declare
-    members jsonb := '{}';
     part jsonb;
     name text;
     value text;
@@ -152,18 +163,23 @@ begin
             value := (image::json -> name)::text;
             exit when value is not null;
         end loop;
-        if value is null or ((part -> 'kept')::boolean and value <> (key::json -> place)::text) then
-            members := members || jsonb_build_object(name, (key::json -> place)::text);
+        if value is null or (part -> 'kept')::boolean then
+            image := {changes}.with_member(image, name, value, (key::json -> place)::text);
         end if;
     end loop;
-    return case when members = '{}' then image else {changes}.with_members(image, members) end;
+    return image;
 end $$;
 
 -- A log entry, or the change of a delivery job, under another key.
 create or replace function {changes}.entry_with_key(entry text, key text, parts jsonb) returns text
 language plpgsql immutable strict as $$
+declare
+    side text;
+    image text;
 begin
-    return {changes}.with_members(entry, jsonb_build_object('key', key,
-        'before', {changes}.with_key(entry::json ->> 'before', key, parts),
-        'after', {changes}.with_key(entry::json ->> 'after', key, parts)));
+    foreach side in array array['before', 'after'] loop
+        image := entry::json ->> side;
+        entry := {changes}.with_member(entry, side, image, {changes}.with_key(image, key, parts));
+    end loop;
+    return {changes}.with_member(entry, 'key', entry::json ->> 'key', key);
 end $$;

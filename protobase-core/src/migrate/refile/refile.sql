@@ -8,8 +8,8 @@ begin
     -- Only one job of a group can run, so each passes through a group of its own.
     with rewritten as (
         update {jobs}.jobs j
-        set payload = {changes}.with_members(j.payload, jsonb_build_object(
-                'change', {changes}.entry_with_key(j.payload::json ->> 'change', r.key, parts))),
+        set payload = {changes}.with_member(j.payload, 'change', j.payload::json ->> 'change',
+                {changes}.entry_with_key(j.payload::json ->> 'change', r.key, parts)),
             record = ('x' || left(encode(sha256(convert_to(lineage || r.key, 'UTF8')), 'hex'), 16))::bit(64)::bigint,
             "group" = j."group" || ' ' || j.id
         from (
@@ -92,6 +92,10 @@ begin
         create unlogged table {changes}.refiled (
             origin text not null, in_outbox boolean, id bigint, former_key text, key text, is_open boolean,
             pending boolean not null default true, began xid8);
+        -- The last call, for which writers wait, must not read all of it.
+        create index on {changes}.refiled (origin) where began is not null;
+        create index on {changes}.refiled (origin, id) where in_outbox;
+        create index on {changes}.refiled (hashtext(former_key)) where is_open;
     end if;
     since := (select r.began from {changes}.refiled r where r.origin = lineage and r.began is not null);
     if since is null then
@@ -113,7 +117,8 @@ begin
             from (
                 select l.last, e.line, e.place, (nullif(e.line, '')::json ->> 'sequence')::bigint as sequence
                 from {changes}.log l, string_to_table(l.entries, chr(10)) with ordinality e (line, place)
-                where exists (select from unnest(names) name where strpos(l.entries, '"resource":' || to_json(name)::text) > 0)) s
+                where {changes}.mentions(l.entries, names)
+                offset 0) s
             left join {changes}.refiled r on r.origin = lineage and not r.in_outbox and r.id = s.sequence
             group by s.last
         ) rewritten (last, entries)
@@ -132,7 +137,8 @@ begin
     -- The rows come in another order now.
     update {changes}.backfills b set position = null, rows = 0 where b.resource = any (names);
     update {changes}.resources r
-    set former_keys = r.former_keys || case when r.former_keys @> jsonb_build_array(r.capture -> 'key')
+    set hashed_key = null,
+        former_keys = r.former_keys || case when r.former_keys @> jsonb_build_array(r.capture -> 'key')
             then '[]' else jsonb_build_array(r.capture -> 'key') end,
         -- What is stored under the table's other names goes by the new key too.
         capture = jsonb_set(r.capture, '{key}', capture -> 'key'),

@@ -1,5 +1,11 @@
 -- Finding which row each stored change belongs to, and so its new key.
 
+-- Whether a log segment may have entries of these resources, which is far quicker to tell than to parse it.
+create or replace function {changes}.mentions(entries text, resources text[]) returns boolean
+language sql immutable as $$
+    select exists (select from unnest(resources) r where strpos(entries, '"resource":' || to_json(r)::text) > 0)
+$$;
+
 -- The changes of these resources in history, the log and deliveries' jobs, once each.
 create or replace function {changes}.dispatched_changes(resources text[])
 returns table (sequence bigint, resource text, key text, creates boolean, before text, after text)
@@ -11,7 +17,7 @@ language sql stable as $$
             entry ->> 'operation' = 'create', entry ->> 'before', entry ->> 'after'
         from (
             select nullif(string_to_table(l.entries, chr(10)), '')::json from {changes}.log l
-            where exists (select from unnest(resources) r where strpos(l.entries, '"resource":' || to_json(r)::text) > 0)
+            where {changes}.mentions(l.entries, resources)
             union all
             select j.payload::json -> 'change' from {jobs}.jobs j where j.subscription is not null
         ) e (entry)
@@ -81,10 +87,13 @@ begin
         from (select *, {changes}.named_key(key, keys -> resource) as named from stored offset 0) s
         union all
         -- The lives that an earlier call left open go on.
-        select false, null, r.key, 0, r.key, 0, r.former_key, r.key, null, null, null
-        from (select distinct former_key, key from {changes}.refiled where origin = lineage and is_open) r
-        where r.former_key in (
-            select {changes}.key_in({changes}.named_key(key, keys -> resource), null, former, false) from stored)
+        select false, null, r.key, 0, r.key, 0, s.former_key, r.key, null, null, null
+        from (
+            select distinct {changes}.key_in({changes}.named_key(key, keys -> resource), null, former, false)
+            from stored where since is not null) s (former_key)
+        cross join lateral (
+            select distinct key from {changes}.refiled
+            where is_open and hashtext(former_key) = hashtext(s.former_key) and former_key = s.former_key and origin = lineage) r
     ), live as materialized (
         -- While writers wait, the table is read only for a row whose images do not have the key.
         select * from {changes}.live_keys(case when since is null or exists (
