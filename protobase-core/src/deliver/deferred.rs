@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use diesel::prelude::*;
 use serde::Serialize;
 
 use super::Subscriber;
 use super::delivery::Delivery;
 use crate::runtime::Failure;
+use crate::store::{LARGE_BYTES, lift_time_limits};
 
 pub struct Deferred {
     pub delivery: Delivery,
@@ -26,10 +28,56 @@ pub enum Why {
     },
 }
 
+/// As many jobs as go in one statement.
+pub struct Jobs {
+    /// A JSON array of all but their payloads, whose escapes would double in it.
+    pub details: String,
+    pub payloads: Vec<String>,
+    /// Whether no more follow.
+    pub are_last: bool,
+}
+
+/// Gives `store` the deliveries as jobs, and returns their ids. Since a statement's arguments can hold
+/// only 1 GB, many or large ones take several calls, in one transaction.
+pub fn store_as_jobs(
+    conn: &mut PgConnection,
+    deferred: &[Deferred],
+    subscriber: &Subscriber,
+    store: impl Fn(&mut PgConnection, Jobs) -> QueryResult<Vec<i64>>,
+) -> QueryResult<Vec<i64>> {
+    let mut rest = deferred.iter();
+    let mut next = || {
+        let (mut rows, mut payloads, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while bytes < LARGE_BYTES
+            && let Some(deferred) = rest.next()
+        {
+            let (row, payload) = (deferred.job_row(subscriber), deferred.delivery.to_payload());
+            bytes += payload.len() + row.error.map_or(0, str::len);
+            rows.push(row);
+            payloads.push(payload);
+        }
+        let details = serde_json::to_string(&rows).expect("plain data is JSON");
+        (Jobs { details, payloads, are_last: rest.len() == 0 }, bytes)
+    };
+    let (mut jobs, bytes) = next();
+    if bytes < LARGE_BYTES {
+        return store(conn, jobs);
+    }
+    conn.transaction(|conn| {
+        lift_time_limits(conn)?;
+        let mut ids = Vec::new();
+        while !jobs.are_last {
+            ids.extend(store(conn, jobs)?);
+            (jobs, _) = next();
+        }
+        ids.extend(store(conn, jobs)?);
+        Ok(ids)
+    })
+}
+
 #[derive(Serialize)]
-pub struct JobRow<'a> {
+struct JobRow<'a> {
     record: Option<i64>,
-    payload: String,
     state: &'static str,
     attempts: i32,
     suspect: bool,
@@ -38,10 +86,9 @@ pub struct JobRow<'a> {
 }
 
 impl Deferred {
-    pub fn job_row(&self, subscriber: &Subscriber) -> JobRow<'_> {
+    fn job_row(&self, subscriber: &Subscriber) -> JobRow<'_> {
         let waiting = JobRow {
             record: subscriber.ordered.then_some(self.delivery.record().cast_signed()),
-            payload: self.delivery.to_payload(),
             state: "waiting",
             attempts: 0,
             suspect: false,

@@ -8,7 +8,7 @@ use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Bool, Integer, Interval, Nullable, Text};
 
 use super::Lane;
-use super::deferred::{Deferred, Why};
+use super::deferred::{Deferred, Why, store_as_jobs};
 use super::delivery::Delivery;
 use super::feed::Edition;
 use crate::error::Result;
@@ -159,21 +159,23 @@ impl<'a> Progress<'a> {
         deferred: &[Deferred],
     ) -> QueryResult<Vec<i64>> {
         let Lane { runtime, subscriber, .. } = self.lane;
-        let jobs: Vec<_> = deferred.iter().map(|deferred| deferred.job_row(subscriber)).collect();
-        (runtime.store)
-            .sql("select {changes}.acknowledge($1, $2, $3, $4, $5, $6, $7, $8::json, $9, statement_timestamp() + $10)")
-            .bind::<Text, _>(&subscriber.name)
-            .bind::<BigInt, _>(self.lease.token)
-            .bind::<BigInt, _>(self.edition.epoch.incarnation)
-            .bind::<BigInt, _>(self.edition.epoch.number)
-            .bind::<BigInt, _>(self.cursor)
-            .bind::<BigInt, _>(done)
-            .bind::<Integer, _>(i32::from(self.is_careful()))
-            .bind::<Text, _>(serde_json::to_string(&jobs).expect("plain data is JSON"))
-            .bind::<Integer, _>(subscriber.retry().most_attempts())
-            .bind::<Interval, _>(runtime.clock.offset())
-            .rows::<Array<BigInt>>()
-            .get_result(conn)
+        store_as_jobs(conn, deferred, subscriber, |conn, jobs| {
+            (runtime.store)
+                .sql("select {changes}.acknowledge($1, $2, $3, $4, $5, $6, $7, $8::json, $9, $10, statement_timestamp() + $11)")
+                .bind::<Text, _>(&subscriber.name)
+                .bind::<BigInt, _>(self.lease.token)
+                .bind::<BigInt, _>(self.edition.epoch.incarnation)
+                .bind::<BigInt, _>(self.edition.epoch.number)
+                .bind::<BigInt, _>(self.cursor)
+                .bind::<Nullable<BigInt>, _>(jobs.are_last.then_some(done))
+                .bind::<Integer, _>(i32::from(self.is_careful()))
+                .bind::<Text, _>(jobs.details)
+                .bind::<Array<Text>, _>(jobs.payloads)
+                .bind::<Integer, _>(subscriber.retry().most_attempts())
+                .bind::<Interval, _>(runtime.clock.offset())
+                .rows::<Array<BigInt>>()
+                .get_result(conn)
+        })
     }
 
     /// Notes that [`Progress::acknowledge_on`] has committed.

@@ -1,15 +1,20 @@
 //! Numbering a batch's changes and storing them.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use diesel::prelude::*;
-use diesel::sql_types::{Array, BigInt, Text};
+use diesel::sql_types::{Array, BigInt, Nullable, Text};
 use serde_json::value::RawValue;
 
+use super::Outcome;
 use super::batch::{Batch, Writes};
 use super::describe::describe;
+use super::fold::Folded;
 use super::history::HistoryRows;
-use super::outbox::{Address, Tid};
+use super::outbox::{Outbox, TimeLimits};
+use super::oversize::{self, LARGEST_CHANGE};
+use super::row::{Row, RowSet, Tid};
 use crate::error::Result;
 use crate::log::{Entry, Segment, TenantMove};
 use crate::resource::{Actor, Descriptor, Operation};
@@ -18,6 +23,11 @@ use crate::store::time::POSTGRES_EPOCH_MICROS;
 use crate::store::{Epoch, Store, WithRows};
 
 const SEGMENT_BYTES: usize = 256 * 1024;
+
+/// Without the arguments for history, and without its closing parenthesis.
+const CALL: &str = "select {changes}.append(lease_token => $1, seen_incarnation => $2, \
+    seen_epoch => $3, rows => $4, id_sum => $5, firsts => $6, lasts => $7, lowest_writes => $8, \
+    highest_writes => $9, segments => $10";
 
 /// The last sequence given out, after the jump that a failover calls for.
 pub fn resume_numbering(store: &Store, lease: i64, epoch: Epoch) -> Result<i64> {
@@ -29,29 +39,45 @@ pub fn resume_numbering(store: &Store, lease: i64, epoch: Epoch) -> Result<i64> 
 
 /// A batch, ready to be stored.
 pub struct Append {
-    addresses: Vec<Address>,
-    checksum: i64,
+    rows: RowSet,
     head: i64,
-    segments: Vec<Segment>,
+    /// Whether it is one record that overfills a batch.
+    is_large: bool,
+    segments: Vec<Draft>,
     history: HistoryRows,
 }
 
+/// A segment being written.
+struct Draft {
+    first: i64,
+    last: i64,
+    /// The lowest and the highest outbox id that its entries' event ids are made from.
+    writes: Option<(i64, i64)>,
+    entries: Vec<u8>,
+}
+
 impl Append {
-    pub fn new(batch: Batch, catalog: &Catalog, head: i64) -> Self {
-        let Batch { writes, addresses, checksum, .. } = batch;
-        let mut append = Self {
-            addresses,
-            checksum,
-            head,
-            segments: Vec::new(),
-            history: HistoryRows::default(),
-        };
-        let unknown = Descriptor::default();
-        let mut line = Vec::new();
-        for writes in Batch::in_order(&writes) {
-            let resource = catalog.resources.get(&writes.row.resource).unwrap_or(&unknown);
-            append.add(writes, resource, &mut line);
+    fn new(rows: RowSet, head: i64, is_large: bool) -> Self {
+        Self { rows, head, is_large, segments: Vec::new(), history: HistoryRows::default() }
+    }
+
+    pub fn of_batch(rows: RowSet, batch: Batch, catalog: &Catalog, head: i64) -> Self {
+        let mut append = Self::new(rows, head, false);
+        for Writes { row, fold } in Batch::in_order(&batch.writes) {
+            append.add(row, &fold.finish(), catalog);
         }
+        append
+    }
+
+    pub fn of_large_record(
+        rows: RowSet,
+        last: &Row,
+        folded: &Folded<'_>,
+        catalog: &Catalog,
+        head: i64,
+    ) -> Self {
+        let mut append = Self::new(rows, head, true);
+        append.add(last, folded, catalog);
         append
     }
 
@@ -60,11 +86,12 @@ impl Append {
         self.head
     }
 
-    fn add(&mut self, Writes { row, fold }: &Writes, resource: &Descriptor, line: &mut Vec<u8>) {
-        let folded = fold.finish();
-        let Some(description) = describe(&folded, resource) else { return };
+    fn add(&mut self, row: &Row, folded: &Folded<'_>, catalog: &Catalog) {
+        static UNKNOWN: LazyLock<Descriptor> = LazyLock::new(Descriptor::default);
+        let resource = catalog.resources.get(&row.resource).unwrap_or(&UNKNOWN);
+        let Some(description) = describe(folded, resource) else { return };
         self.head += 1;
-        let entry = Entry {
+        let mut entry = Entry {
             sequence: self.head,
             resource: Cow::Borrowed(&row.resource),
             operation: if row.snapshot { Operation::Snapshot } else { description.operation },
@@ -82,45 +109,57 @@ impl Append {
             write: Some(row.id),
             ..Entry::default()
         };
-        if resource.history && row.audience.is_none() {
-            self.history.push(&entry, TenantMove::of(&entry, resource).and_then(|it| it.from));
+        if self.is_large && oversize::shrink(&mut entry, resource, LARGEST_CHANGE) {
+            let (resource, sequence) = (&row.resource, self.head);
+            tracing::error!(resource, sequence, "a change of over 1 GB lost its largest values");
         }
-        line.clear();
+        if self.segments.last().is_none_or(|segment| segment.entries.len() >= SEGMENT_BYTES) {
+            let (first, entries) = (self.head, Vec::new());
+            self.segments.push(Draft { first, last: first, writes: None, entries });
+        }
+        let segment = self.segments.last_mut().expect("one was just made");
+        segment.last = self.head;
         let for_delivery = if row.snapshot { row.audience.is_some() } else { !row.quiet };
         if for_delivery {
-            serde_json::to_writer(&mut *line, &entry).expect("an entry is plain data");
-            line.push(b'\n');
+            serde_json::to_writer(&mut segment.entries, &entry).expect("an entry is plain data");
+            segment.entries.push(b'\n');
+            let (lowest, highest) = segment.writes.unwrap_or((row.id, row.id));
+            segment.writes = Some((lowest.min(row.id), highest.max(row.id)));
         }
-        let line = str::from_utf8(line).expect("JSON is UTF-8");
-        match self.segments.last_mut() {
-            Some(segment) if segment.entries.len() < SEGMENT_BYTES => {
-                segment.last = self.head;
-                segment.entries.push_str(line);
+        if resource.history && row.audience.is_none() {
+            let former_tenant = TenantMove::of(&entry, resource).and_then(|it| it.from);
+            if self.is_large {
+                self.history.take_images_from(&segment.entries, &mut entry);
             }
-            _ => self.segments.push(Segment {
-                first: self.head,
-                last: self.head,
-                entries: line.into(),
-            }),
+            self.history.push(&entry, former_tenant);
         }
     }
 
-    pub fn store(self, store: &Store, lease: i64, epoch: Epoch) -> Result<Vec<Segment>> {
-        let segments = &self.segments;
-        let query = (store.sql("select {changes}.append($1, $2, $3, $4, $5, $6, $7, $8"))
-            .bind::<BigInt, _>(lease)
-            .bind::<BigInt, _>(epoch.incarnation)
-            .bind::<BigInt, _>(epoch.number)
-            .bind::<Array<Tid>, _>(&self.addresses)
-            .bind::<BigInt, _>(self.checksum)
+    pub fn store(self, outbox: &Outbox<'_>) -> Outcome<Vec<Segment>> {
+        let writes = self.segments.iter().map(|segment| segment.writes.unzip());
+        let (lowest_writes, highest_writes): (Vec<_>, Vec<_>) = writes.unzip();
+        let segments = Vec::from_iter(self.segments.into_iter().map(|draft| Segment {
+            first: draft.first,
+            last: draft.last,
+            entries: String::from_utf8(draft.entries).expect("JSON is UTF-8"),
+        }));
+        let query = (outbox.store.sql(CALL))
+            .bind::<BigInt, _>(outbox.lease)
+            .bind::<BigInt, _>(outbox.epoch.incarnation)
+            .bind::<BigInt, _>(outbox.epoch.number)
+            .bind::<Array<Tid>, _>(&self.rows.addresses)
+            .bind::<BigInt, _>(self.rows.checksum)
             .bind::<Array<BigInt>, _>(Vec::from_iter(segments.iter().map(|segment| segment.first)))
             .bind::<Array<BigInt>, _>(Vec::from_iter(segments.iter().map(|segment| segment.last)))
+            .bind::<Array<Nullable<BigInt>>, _>(lowest_writes)
+            .bind::<Array<Nullable<BigInt>>, _>(highest_writes)
             .bind::<Array<Text>, _>(Vec::from_iter(
                 segments.iter().map(|segment| &*segment.entries),
             ));
         let query = self.history.bind_to(query).sql(")");
-        store.run(|conn| query.execute(conn))?;
-        Ok(self.segments)
+        let limits = if self.is_large { TimeLimits::Lifted } else { outbox.limits };
+        Outbox { limits, ..*outbox }.run(|conn| query.execute(conn))?;
+        Ok(segments)
     }
 }
 

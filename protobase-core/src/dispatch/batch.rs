@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
 use super::fold::Fold;
-use super::outbox::{Address, Row};
+use super::row::Row;
 
 /// One record's writes in one transaction.
 pub struct Writes {
@@ -17,8 +17,6 @@ pub struct Writes {
 pub struct Batch {
     /// In the order of their first rows.
     pub writes: Vec<Writes>,
-    pub addresses: Vec<Address>,
-    pub checksum: i64,
     /// Places in `writes`, by the hash of what identifies them. A collision takes the next hash.
     places: HashMap<u64, usize>,
     hasher: RandomState,
@@ -30,24 +28,31 @@ fn identity(row: &Row) -> (i64, i64, &str, &str, Option<i64>) {
 }
 
 impl Batch {
-    pub fn extend(&mut self, rows: Vec<Row>) {
-        self.writes.reserve(rows.len());
-        self.places.reserve(rows.len());
-        for mut row in rows {
-            self.addresses.push(row.address);
-            self.checksum += row.checksum();
-            let place = self.place_of(&row);
-            if let Some(writes) = self.writes.get_mut(place) {
-                writes.fold.push(&mut row);
-                row.quiet &= writes.row.quiet;
-                row.actor = row.actor.or(writes.row.actor.take());
-                writes.row = row;
-            } else {
-                let mut fold = Fold::default();
-                fold.push(&mut row);
-                self.writes.push(Writes { row, fold });
-            }
+    /// Takes rows by id.
+    pub fn of(rows: Vec<Row>) -> Self {
+        let mut batch = Self::default();
+        batch.writes.reserve(rows.len());
+        batch.places.reserve(rows.len());
+        for row in rows {
+            batch.push(row);
         }
+        batch
+    }
+
+    /// Returns the place in `writes` that the row went to.
+    pub fn push(&mut self, mut row: Row) -> usize {
+        let place = self.place_of(&row);
+        if let Some(writes) = self.writes.get_mut(place) {
+            writes.fold.push(&mut row);
+            row.quiet &= writes.row.quiet;
+            row.actor = row.actor.or(writes.row.actor.take());
+            writes.row = row;
+        } else {
+            let mut fold = Fold::default();
+            fold.push(&mut row);
+            self.writes.push(Writes { row, fold });
+        }
+        place
     }
 
     fn place_of(&mut self, row: &Row) -> usize {

@@ -3,7 +3,7 @@
 //! Rows are not in write order: a write made by a user's trigger is captured before the write that
 //! fired it. So each row is a step from one state to another, and equal states cancel.
 
-use super::outbox::Row;
+use super::row::Row;
 use crate::log::Image;
 
 /// A record at one moment. No image means that it does not exist.
@@ -172,6 +172,7 @@ mod tests {
                 quiet: false,
                 resource: String::new(),
                 snapshot: false,
+                unknown_op: None,
                 key: String::new(),
                 old: image(old),
                 new: image(new),

@@ -1,164 +1,137 @@
-//! Finding and reading the outbox's committed rows, in batches that respect each record's order.
+//! Finding and reading the outbox's committed rows.
 
-use std::io::Write;
-
-use diesel::connection::SimpleConnection;
-use diesel::data_types::PgTimestamp;
-use diesel::deserialize::{self, FromSql, FromSqlRow};
-use diesel::pg::{Pg, PgValue};
 use diesel::prelude::*;
-use diesel::serialize::{self, IsNull, Output, ToSql};
-use diesel::sql_types::{Array, BigInt, Bool, Integer, Nullable, SqlType, Text, Timestamptz};
+use diesel::sql_types::{Array, BigInt, Bool, Integer, Nullable, Text};
 
-use crate::error::{Error, Result};
-use crate::store::{LIMIT_IDLING, Store, WithRows};
+use super::row::{Address, Row, RowSet, RowType, Tid};
+use super::{Halt, Outcome};
+use crate::error::Error;
+use crate::store::{Epoch, Store, WithRows};
 
-const BATCH_BYTES: i32 = 2 * 1024 * 1024;
+pub const BATCH_BYTES: i32 = 2 * 1024 * 1024;
+/// More rows than fit in a batch, since each counts for at least 200 bytes.
+pub const TOO_MANY_ROWS: i32 = BATCH_BYTES / 200 + 1;
+/// Parsed, an actor can take 30 times its size, and every row of a transaction has a copy.
+const LONGEST_ACTOR: i32 = 16 * 1024 * 1024;
 
-#[derive(SqlType, diesel::query_builder::QueryId)]
-#[diesel(postgres_type(oid = 27, array_oid = 1010))]
-pub struct Tid;
+/// Whether statements obey the server's `statement_timeout` and `transaction_timeout`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TimeLimits {
+    Kept,
+    Lifted,
+}
 
-/// Where a row is in the table. It can go stale, so whoever uses it checks the rows' ids.
-#[derive(Debug, Clone, Copy, Default, FromSqlRow)]
-pub struct Address([u8; 6]);
+/// What has committed and is not dispatched.
+#[derive(Queryable)]
+pub struct Pending {
+    pub snapshot: String,
+    addresses: Option<Vec<Address>>,
+    checksum: i64,
+    /// False if the outbox may hold rows that were restored from another server.
+    pub is_local: bool,
+    /// How many transactions the server lets be open at once. Only a backlog has it.
+    pub most_writers: Option<i32>,
+}
 
-impl FromSql<Tid, Pg> for Address {
-    fn from_sql(value: PgValue<'_>) -> deserialize::Result<Self> {
-        Ok(Self(value.as_bytes().try_into()?))
+impl Pending {
+    /// `None` for a backlog, which is more than one batch.
+    pub fn take_rows(&mut self) -> Option<RowSet> {
+        self.addresses.take().map(|addresses| RowSet { addresses, checksum: self.checksum })
     }
 }
 
-impl ToSql<Tid, Pg> for Address {
-    fn to_sql<'b>(&'b self, out: &mut Output<'b, '_, Pg>) -> serialize::Result {
-        out.write_all(&self.0)?;
-        Ok(IsNull::No)
-    }
+/// What a [`Row`] has for its images.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Images {
+    Whole,
+    Hashed,
 }
 
-#[derive(Debug, Clone, Queryable)]
-pub struct Row {
+/// Where one image is.
+#[derive(Clone, Copy)]
+pub struct ImagePlace {
     pub address: Address,
     pub id: i64,
-    pub transaction: i64,
-    pub started: PgTimestamp,
-    pub written: PgTimestamp,
-    pub stretch: Option<i64>,
-    pub quiet: bool,
-    pub resource: String,
-    pub snapshot: bool,
-    pub key: String,
-    pub old: Option<String>,
-    pub new: Option<String>,
-    pub old_digests: Option<String>,
-    pub new_digests: Option<String>,
-    pub changed: Option<Vec<String>>,
-    pub actor: Option<String>,
-    pub role: String,
-    pub audience: Option<String>,
+    pub is_old: bool,
 }
 
-type MaybeText = Nullable<Text>;
-
-// `xid8` has the binary form of `bigint`.
-#[rustfmt::skip]
-type RowType = (
-    Tid, BigInt, BigInt, Timestamptz, Timestamptz, Nullable<BigInt>, Bool, Text, Bool, Text,
-    MaybeText, MaybeText, MaybeText, MaybeText, Nullable<Array<Text>>, MaybeText, Text, MaybeText,
-);
-
-impl Row {
-    /// This row's share of the sum by which a set of rows is recognised.
-    pub fn checksum(&self) -> i64 {
-        self.id & 0xffff_ffff
-    }
-}
-
-/// As much of a batch as fits in memory.
-pub enum Part {
-    Listed(Vec<Address>, i64),
-    /// Its rows are listed in the table `batches`.
-    Planned(i64),
-}
-
-#[derive(Queryable)]
-struct Found {
-    snapshot: String,
-    rows: Option<Vec<Address>>,
-    checksum: i64,
-    parts: Option<Vec<i64>>,
-    batches: Option<Vec<i64>>,
-}
-
+/// The outbox, as the holder of the dispatcher's lease works on it.
+#[derive(Clone, Copy)]
 pub struct Outbox<'a> {
-    store: &'a Store,
-    lease: i64,
-    /// A snapshot whose rows have all been handed out.
-    drained: Option<String>,
+    pub store: &'a Store,
+    pub lease: i64,
+    pub epoch: Epoch,
+    pub limits: TimeLimits,
+    /// Asked before each statement, so that no long scan delays the end of the work.
+    pub is_over: &'a (dyn Fn() -> bool + Sync),
 }
 
-impl<'a> Outbox<'a> {
-    pub fn new(store: &'a Store, lease: i64) -> Self {
-        Self { store, lease, drained: None }
-    }
-
-    /// All that has committed since the last call, as batches of parts. Dispatch them all, in order.
-    pub fn pending(&mut self) -> Result<Vec<Vec<Part>>> {
-        let mut found = self.store.run(|conn| self.find(conn, false))?;
-        if found.rows.is_none() {
-            // Planning takes time by the size of the backlog. Cut short, it would never end.
-            found = self.store.transaction(|conn| {
-                conn.batch_execute(&format!("set local statement_timeout = 0; {LIMIT_IDLING}"))?;
-                Ok(self.find(conn, true)?)
-            })?;
+impl Outbox<'_> {
+    #[track_caller]
+    pub fn run<T>(
+        &self,
+        statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>,
+    ) -> Outcome<T> {
+        if (self.is_over)() {
+            return Err(Halt::Over);
         }
-        self.drained = Some(found.snapshot);
-        let Some((parts, batches)) = found.parts.zip(found.batches) else {
-            let rows = found.rows.filter(|rows| !rows.is_empty());
-            return Ok(Vec::from_iter(rows.map(|rows| vec![Part::Listed(rows, found.checksum)])));
-        };
-        let planned: Vec<(i64, i64)> = batches.into_iter().zip(parts).collect();
-        let batches = planned.chunk_by(|a, b| a.0 == b.0);
-        Ok(batches
-            .map(|batch| batch.iter().map(|(_, part)| Part::Planned(*part)).collect())
-            .collect())
+        Ok(match self.limits {
+            TimeLimits::Kept => self.store.run(statement)?,
+            TimeLimits::Lifted => self.store.run_without_time_limits(statement)?,
+        })
     }
 
-    fn find(&self, conn: &mut PgConnection, may_plan: bool) -> QueryResult<Found> {
-        type Numbers = Nullable<Array<BigInt>>;
-        (self.store.sql("select * from {changes}.pending($1, $2::pg_snapshot, $3, $4)"))
+    /// `drained` is a snapshot whose rows have all been dispatched.
+    pub fn pending(&self, drained: Option<&str>) -> Outcome<Pending> {
+        let query =
+            (self.store.sql("select * from {changes}.pending($1, $2::pg_snapshot, $3, $4)"))
+                .bind::<BigInt, _>(self.lease)
+                .bind::<Nullable<Text>, _>(drained)
+                .bind::<Integer, _>(BATCH_BYTES)
+                .bind::<Integer, _>(TOO_MANY_ROWS)
+                .rows::<(Text, Nullable<Array<Tid>>, BigInt, Bool, Nullable<Integer>)>();
+        self.run(|conn| query.get_result(conn))
+    }
+
+    /// Notes that no restored row is left.
+    pub fn mark_local(&self) -> Outcome<()> {
+        let query = (self.store.sql("select {changes}.mark_outbox_local($1, $2)"))
             .bind::<BigInt, _>(self.lease)
-            .bind::<MaybeText, _>(&self.drained)
-            .bind::<Integer, _>(BATCH_BYTES)
-            .bind::<Bool, _>(may_plan)
-            .rows::<(Text, Nullable<Array<Tid>>, BigInt, Numbers, Numbers)>()
-            .get_result(conn)
+            .bind::<BigInt, _>(self.epoch.incarnation);
+        self.run(|conn| query.execute(conn)).map(drop)
     }
 
-    /// The part's rows by id.
-    pub fn read(&self, part: Part) -> Result<Vec<Row>> {
-        let (addresses, checksum) = match part {
-            Part::Listed(addresses, checksum) => (addresses, checksum),
-            Part::Planned(part) => {
-                let query = (self.store)
-                    .sql("delete from {changes}.batches where lease = $1 and part = $2 returning rows, id_sum")
-                    .bind::<BigInt, _>(self.lease)
-                    .bind::<BigInt, _>(part)
-                    .rows::<(Array<Tid>, BigInt)>();
-                self.store.run(|conn| query.get_result(conn).optional())?.ok_or_else(moved)?
-            }
-        };
-        let query = self.store.sql(include_str!("read.sql")).bind::<Array<Tid>, _>(&addresses);
-        let mut rows: Vec<Row> = self.store.run(|conn| query.rows::<RowType>().load(conn))?;
-        if rows.len() != addresses.len() || rows.iter().map(Row::checksum).sum::<i64>() != checksum
-        {
+    /// The rows by id.
+    pub fn read(&self, set: &RowSet, images: Images) -> Outcome<Vec<Row>> {
+        let query = (self.store.sql(include_str!("read.sql")))
+            .bind::<Array<Tid>, _>(&set.addresses)
+            .bind::<Bool, _>(images == Images::Hashed)
+            .bind::<Integer, _>(LONGEST_ACTOR);
+        let mut rows: Vec<Row> = self.run(|conn| query.rows::<RowType>().load(conn))?;
+        if !set.is_exactly(&rows) {
             return Err(moved());
+        }
+        if let Some((id, op)) = rows.iter().find_map(|row| Some((row.id, row.unknown_op.as_ref()?)))
+        {
+            return Err(Halt::Failed(Error::Stored(format!(
+                "row {id} of the outbox has the operation {op:?}, which this build does not know: \
+                 upgrade Protobase"
+            ))));
         }
         rows.sort_unstable_by_key(|row| row.id);
         Ok(rows)
     }
+
+    pub fn read_image(&self, place: ImagePlace) -> Outcome<String> {
+        let query = (self.store)
+            .sql("select case when $3 then old else new end from {changes}.outbox where ctid = $1 and id = $2")
+            .bind::<Tid, _>(place.address)
+            .bind::<BigInt, _>(place.id)
+            .bind::<Bool, _>(place.is_old);
+        self.run(|conn| query.rows::<Text>().get_result(conn).optional())?.ok_or_else(moved)
+    }
 }
 
-fn moved() -> Error {
-    Error::Stored("the outbox was rewritten while it was read".into())
+fn moved() -> Halt {
+    Halt::Failed(Error::Stored("the outbox was rewritten while it was read".into()))
 }

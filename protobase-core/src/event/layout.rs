@@ -111,6 +111,9 @@ impl Layout {
         let image = Image::parse(image).unwrap_or_default();
         let mut values = Vec::with_capacity(self.visible.len());
         for (field, value) in self.visible.iter().zip(self.values(&image)) {
+            if let Some(reason) = value.and_then(crate::log::omitted::reason) {
+                return Err(DecodeError { field: field.name.clone(), reason });
+            }
             values.push(value.or(field.nullable.then_some("null")).ok_or_else(|| DecodeError {
                 field: field.name.clone(),
                 reason: "the change was captured without it, and it has no default".into(),

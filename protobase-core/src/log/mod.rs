@@ -2,6 +2,7 @@
 
 mod entry;
 mod image;
+pub mod omitted;
 mod segment;
 mod tenant;
 

@@ -1,9 +1,9 @@
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Text};
+use diesel::sql_types::{BigInt, Nullable, Text};
 
 use super::Entry;
 use crate::error::{Error, Result};
-use crate::store::{Store, WithRows};
+use crate::store::{LARGE_BYTES, Store, WithRows};
 
 /// A run of sequence numbers, and the entries of those among them that are for delivery.
 #[derive(Debug, Queryable)]
@@ -17,8 +17,25 @@ pub struct Segment {
 impl Segment {
     /// The next segments that reach past `sequence`. The first may start before it.
     pub fn read_after(store: &Store, sequence: i64) -> Result<Vec<Self>> {
-        let query = store.sql(include_str!("read.sql")).bind::<BigInt, _>(sequence);
-        store.run(|conn| query.rows::<(BigInt, BigInt, Text)>().load(conn))
+        let read = |conn: &mut PgConnection, largest: i64| {
+            let query = store.sql(include_str!("read.sql")).bind::<BigInt, _>(sequence);
+            let query = query.bind::<BigInt, _>(largest).rows::<(BigInt, BigInt, Nullable<Text>)>();
+            query.load::<(i64, i64, Option<String>)>(conn)
+        };
+        let mut rows = store.run(|conn| read(conn, LARGE_BYTES as i64))?;
+        if matches!(rows.first(), Some((_, _, None))) {
+            rows = store.run_without_time_limits(|conn| read(conn, i64::MAX))?;
+        }
+        let whole = |(first, last, entries): (_, _, Option<_>)| {
+            Some(Self { first, last, entries: entries? })
+        };
+        Ok(rows.into_iter().map_while(whole).collect())
+    }
+
+    /// The last sequence of each segment that may hold the change whose last write has this outbox id.
+    pub fn holding_write(store: &Store, write: i64) -> Result<Vec<i64>> {
+        let query = store.sql("select last from {changes}.log where writes @> $1");
+        store.run(|conn| query.bind::<BigInt, _>(write).rows::<BigInt>().load(conn))
     }
 
     /// The last sequence number given out.

@@ -11,6 +11,7 @@
 
 mod backfill;
 mod erase;
+mod event;
 mod jobs;
 mod operator;
 mod status;

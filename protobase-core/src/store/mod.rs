@@ -5,6 +5,7 @@ pub mod catalog;
 pub mod connect;
 mod epoch;
 mod lender;
+mod limits;
 mod names;
 pub mod quote;
 mod reporter;
@@ -17,6 +18,7 @@ pub mod time;
 
 pub use epoch::Epoch;
 pub use lender::Lender;
+pub use limits::{LARGE_BYTES, lift_time_limits};
 pub use names::Schemas;
 pub use reporter::report_statements;
 pub use rows::WithRows;

@@ -1,3 +1,4 @@
+mod backlogs;
 mod changes;
 mod failures;
 mod large;

@@ -161,7 +161,7 @@ fn an_idle_worker_writes_only_its_leases() {
     count_up(&database, 1, 0);
     settle(&worker);
     let written = || {
-        let tables = ["protobase_changes", "subscriptions", "batches", "log"];
+        let tables = ["protobase_changes", "subscriptions", "outbox_reader", "log"];
         tables.map(|table| {
             database.column(&format!("select (xmin, xmax, ctid)::text from changes.{table}"))
         })

@@ -69,6 +69,7 @@ pub const STEPS: &[Step] = &[
         changes: &[
             include_str!("tables/2_changes.sql"),
             include_str!("tables/2_resources.sql"),
+            include_str!("tables/2_dispatch.sql"),
             include_str!("tables/2_reserved.sql"),
         ],
     },

@@ -6,32 +6,41 @@ create or replace function {jobs}.delivery_group(subscription text, record bigin
 language sql immutable as $$ select 'deliver:' || subscription || ':' || lpad(to_hex(record), 16, '0') $$;
 
 -- Moves a subscription's cursor, and stores as jobs the deliveries before it that are not done.
+-- Without `to_cursor` it only stores them, and takes no lock: a later call in the same transaction
+-- must then store the last of them and move the cursor, which fences them all.
 create or replace function {changes}.acknowledge(
     subscription text, lease_token bigint, seen_incarnation bigint, seen_epoch bigint, from_cursor bigint,
-    to_cursor bigint, crash_count integer, deferred json, most_attempts integer, due timestamptz
+    to_cursor bigint, crash_count integer, deferred json, payloads text[], most_attempts integer, due timestamptz
 ) returns bigint[]
 language plpgsql set search_path = pg_catalog, pg_temp set jit = off as $$
 #variable_conflict use_variable
 declare
     ids bigint[] := '{}';
 begin
-    -- Inside a handler's transaction, a process frozen before its COMMIT would block a takeover.
-    perform {jobs}.hold(lease_token), {changes}.check_incarnation(seen_incarnation),
-        set_config('idle_in_transaction_session_timeout', '5s', true);
-    if json_array_length(deferred) > 0 then
-        perform {changes}.hold_epoch(seen_incarnation, seen_epoch);
+    if to_cursor is not null then
+        -- Inside a handler's transaction, a process frozen before its COMMIT would block a takeover.
+        perform {jobs}.hold(lease_token), {changes}.check_incarnation(seen_incarnation),
+            set_config('idle_in_transaction_session_timeout', '5s', true);
+        if cardinality(payloads) > 0 then
+            perform {changes}.hold_epoch(seen_incarnation, seen_epoch);
+        end if;
+    end if;
+    if cardinality(payloads) > 0 then
         with stored as (
             insert into {jobs}.jobs (subscription, record, kind, "group", payload, state, lease,
                                      attempts, max_attempts, suspect, last_error, run_at)
             select subscription, d.record, {jobs}.delivery_kind(subscription), {jobs}.delivery_group(subscription, d.record),
-                   d.payload, d.state::{jobs}.state, case when d.state in ('running', 'blocked') then lease_token end,
+                   j.payload, d.state::{jobs}.state, case when d.state in ('running', 'blocked') then lease_token end,
                    d.attempts, most_attempts, d.suspect, d.error, due + make_interval(secs => d.delay)
-            from rows from (json_to_recordset(deferred) as (
-                record bigint, payload text, state text, attempts integer, suspect boolean, error text, delay float8
-            )) with ordinality d
-            order by d.ordinality
+            -- In the select list the two are walked in step, and no payload goes to a temporary file.
+            from (select unnest(payloads) as payload, json_array_elements(deferred) as details) j,
+                json_to_record(j.details) d (
+                    record bigint, state text, attempts integer, suspect boolean, error text, delay float8)
             returning id)
         select array_agg(id order by id) into ids from stored;
+    end if;
+    if to_cursor is null then
+        return ids;
     end if;
     update {changes}.subscriptions set cursor = to_cursor, crashes = crash_count
     where name = subscription and cursor = from_cursor;
