@@ -3,6 +3,7 @@
 mod evolving;
 mod oracle;
 mod statements;
+mod tenants;
 mod writer;
 
 use std::collections::BTreeMap;
