@@ -32,33 +32,35 @@ pub fn choose(
     if let Some(Ok(key)) = explicit {
         return Ok(key);
     }
+    let mut names_former = false;
     for columns in former_keys {
         let values = named(&columns, parts);
         let Some(former) = read(conn, resource, &columns, values.as_deref().unwrap_or(parts))?
         else {
             continue;
         };
-        match &current {
-            Ok(current) if values.is_none() => {
-                if is_filed(conn, &former, false)? && !is_filed(conn, current, false)? {
-                    return Err(Error::Invalid(format!(
-                        "the key of `{resource}` has changed, and that was the key of a record \
-                         from before: write `{}` for that one, or `{}` for today's",
-                        spelt(&columns, parts),
-                        spelt(&capture.key, parts),
-                    )));
-                }
+        names_former |= values.is_some();
+        let Some(current) = current.as_ref().ok().filter(|_| values.is_none()) else {
+            if is_filed(conn, &former, true)? {
+                return Ok(former);
             }
-            _ if is_filed(conn, &former, true)? => return Ok(former),
-            _ if values.is_some() => {
-                return Err(Error::Invalid(format!(
-                    "nothing of `{resource}` is filed under the former key `{}`: a record that \
-                     could be given the new key goes by that",
-                    parts.join(" ")
-                )));
-            }
-            _ => {}
+            continue;
+        };
+        if is_filed(conn, &former, false)? && !is_filed(conn, current, false)? {
+            return Err(Error::Invalid(format!(
+                "the key of `{resource}` has changed, and that was the key of a record from \
+                 before: write `{}` for that one, or `{}` for today's",
+                spelt(&columns, parts),
+                spelt(&capture.key, parts),
+            )));
         }
+    }
+    if names_former {
+        return Err(Error::Invalid(format!(
+            "nothing of `{resource}` is filed under the former key `{}`: a record that could be \
+             given the new key goes by that",
+            parts.join(" ")
+        )));
     }
     current
 }

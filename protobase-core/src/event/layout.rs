@@ -145,6 +145,10 @@ impl Layout {
                     record => return record,
                 }
             }
+            if is_older(entry, field) {
+                error.reason += "; the value is from before the field's last migration, so give \
+                    the field a #[resource(default = …)] to show in its place";
+            }
             break;
         }
         Err(error)
@@ -155,8 +159,7 @@ impl Layout {
     fn substitutes(&self, place: usize, value: &str, entry: &Entry<'_>) -> Vec<String> {
         let field = &self.visible[place];
         let mut substitutes = cast::relabelled(&field.earlier_labels, value);
-        let is_old = field.altered_at.is_some_and(|altered| entry.written <= altered);
-        if is_old || (value == "null" && !self.stored_nullable[place]) {
+        if is_older(entry, field) || (value == "null" && !self.stored_nullable[place]) {
             substitutes.extend(cast::cast(field, value).filter(|_| value != "null"));
             substitutes.extend(self.filed_under(field, entry));
             substitutes.extend(field.default.clone());
@@ -173,6 +176,11 @@ impl Layout {
         let parts: Vec<&RawValue> = serde_json::from_str(entry.key.get()).ok()?;
         parts.get(place).map(|part| part.get().to_owned()).filter(|part| !part.starts_with('{'))
     }
+}
+
+/// Whether the entry is from before a migration last changed what the field can hold.
+fn is_older(entry: &Entry<'_>, field: &FieldDescriptor) -> bool {
+    field.altered_at.is_some_and(|altered| entry.written <= altered)
 }
 
 fn key_of(resource: &Descriptor) -> impl Iterator<Item = &FieldDescriptor> {

@@ -10,6 +10,7 @@ in_both_forms!(no_update_overtakes_a_pending_create, an_earlier_build_shows_its_
 build!(by_id (id) { id: i32 = Int4, stage: OldStage = Text, n: i32 = Int4 });
 build!(by_text (id) { id: String = Text, stage: OldStage = Text, n: i32 = Int4 });
 build!(by_uid (uid) { id: i32 = Int4, n: i32 = Int4, #[resource(default = 0)] uid: i32 = Int4 });
+build!(only_uid (uid) { n: i32 = Int4, #[resource(default = 0)] uid: i32 = Int4 });
 build!(by_stage (stage) { stage: OldStage = Text, n: i32 = Int4 });
 build!(by_new_stage (stage) { stage: NewStage = Text, n: i32 = Int4 });
 
@@ -48,6 +49,8 @@ fn deliveries<Old: Resource, New: Resource>(form: Form, change: &str) -> Vec<Str
 fn no_update_overtakes_a_pending_create(form: Form) {
     let all = |key: &str| [0, 1, 2, 3].map(|n| format!("{key} {n}"));
     assert_eq!(deliveries::<by_id::Row, by_uid::Row>(form, TO_UID), all(r#"{"uid":70}"#));
+    let without_id = format!("{TO_UID}, drop id");
+    assert_eq!(deliveries::<by_id::Row, only_uid::Row>(form, &without_id), all(r#"{"uid":70}"#));
     assert_eq!(
         deliveries::<by_id::Row, by_text::Row>(form, "alter table t alter id type text"),
         all(r#"{"id":"1"}"#)

@@ -298,6 +298,18 @@ fn a_retry_that_is_running_does_not_stop_two_records_from_trading_keys() {
 }
 
 #[test]
+fn a_partitioned_table_can_take_a_column_that_was_no_field_into_its_key() {
+    let tables =
+        "create table t (id int primary key, shop text not null, note text) partition by hash (id);
+        create table p partition of t for values with (modulus 1, remainder 0)";
+    let rig = Rig::new(Form::Rows, tables, &[keyed(&["id"], &["id"])]);
+    rig.store("insert into t values (1, 'north', 'ann 0')");
+    rig.execute(&format!("{}; {}", rekey("shop, id"), step(1)));
+    rig.migrate(&[keyed(&["shop", "id"], &["id", "shop"])]);
+    assert_eq!(notes(&rig, &["north", "1"]), ["ann 0", "ann 1"]);
+}
+
+#[test]
 fn one_migration_changes_the_keys_of_several_tables() {
     let rig = table(Form::Statements, &["id"]);
     let other =

@@ -145,6 +145,23 @@ fn an_earlier_build_reads_the_later_label_before_and_after_a_revert() {
 }
 
 #[test]
+fn a_value_that_a_revert_leaves_unreadable_says_what_it_needs() {
+    let rig = table::<number::Row>("int");
+    let (old, _) = app::<number::Row>(&rig, note);
+    rig.execute(&retype("text", "v"));
+    let migrations = rig.migrate(&[text::Row::descriptor().clone()]);
+    rig.execute("insert into t values (1, 'many')");
+    rig.revert(&migrations);
+    rig.execute(&retype("int", "0"));
+    drain(&old);
+    assert!(rig.value("select last_error from jobs.jobs").contains("#[resource(default"));
+
+    let (mended, seen) = app::<number_or_nine::Row>(&rig, note);
+    retry_now(&rig, &mended);
+    assert_eq!(seen.all(), ["9"]);
+}
+
+#[test]
 fn a_value_that_is_newer_than_the_build_waits_and_is_not_replaced() {
     let rig = table::<maybe_stage::Row>("stage");
     let (old, seen) = app::<maybe_stage::Row>(&rig, note);
