@@ -88,7 +88,8 @@ impl Writer<'_> {
         if evolves && self.evolve(alone) {
             // A row that is gone when the key changes is another record than one that comes later.
             let present = self.read(&shards);
-            let gone = before.extract_if(.., |id, _| !present.contains_key(id)).collect();
+            let gone;
+            (before, gone) = before.into_iter().partition(|(id, _)| present.contains_key(id));
             self.expect(&gone, &Table::new());
         }
         if !alone {
