@@ -178,9 +178,10 @@ impl Layout {
     }
 }
 
-/// Whether the entry is from before a migration last changed what the field can hold.
+/// Whether the entry is from before a migration last changed what the field can hold. It goes by the
+/// transaction's start, since one that migrates between its writes has an older `before`.
 fn is_older(entry: &Entry<'_>, field: &FieldDescriptor) -> bool {
-    field.altered_at.is_some_and(|altered| entry.written <= altered)
+    field.altered_at.is_some_and(|altered| entry.started <= altered)
 }
 
 fn key_of(resource: &Descriptor) -> impl Iterator<Item = &FieldDescriptor> {

@@ -1,5 +1,7 @@
 //! Values that were stored before their field changed its type.
 
+use diesel::connection::SimpleConnection;
+use protobase::__private::{Schemas, install};
 use protobase::history::AsOf;
 use protobase::prelude::*;
 
@@ -142,6 +144,25 @@ fn an_earlier_build_reads_the_later_label_before_and_after_a_revert() {
     drain(&old);
     assert_eq!(seen.all(), ["Draft", "Draft"]);
     assert_eq!(rig.plan(&[old_stage::Row::descriptor().clone()]).differences, [""; 0]);
+}
+
+#[test]
+fn a_transaction_that_migrates_between_its_writes_has_a_readable_before() {
+    let rig = table::<flag::Row>("bool");
+    rig.execute("insert into t values (1, true)");
+    let mut conn = rig.connect();
+    conn.build_transaction()
+        .read_committed()
+        .run(|conn| {
+            conn.batch_execute(&format!("update t set v = false; {}", retype("int", "v::int")))?;
+            install(conn, &Schemas::default(), &[number::Row::descriptor().clone()], None)?;
+            Ok::<_, protobase::Error>(conn.batch_execute("update t set v = 7")?)
+        })
+        .unwrap();
+    let (new, _) = app::<number::Row>(&rig, note);
+    drain(&new);
+    let last = new.history::<number::Row>().load().unwrap().entries.remove(0);
+    assert_eq!((last.before.as_ref().unwrap().v, last.record().v), (1, 7));
 }
 
 #[test]
