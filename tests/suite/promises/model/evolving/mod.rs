@@ -6,7 +6,7 @@
 mod schema;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -89,12 +89,15 @@ fn check(seed: u64) {
     let expected = evolve(&database, seed);
 
     let delivered = Seen::<Found>::default();
-    let noted = delivered.clone();
+    let (noted, arrived) = (delivered.clone(), Mutex::new(BTreeSet::new()));
     let noting = subscription::<last::Thing>().run(move |event, _| {
         let (id, key) = (event.record().id, event.as_any().key());
         let has_uid = key == json!({"uid": id + UID_OFFSET});
         assert!(if has_uid { key["uid"] == event.record().uid } else { key == json!({"id": id}) });
-        noted.push((id.into(), has_uid, step_of(event)));
+        // Delivery is at least once, and the order is that of first arrival.
+        if arrived.lock().unwrap().insert((event.id(), event.sequence)) {
+            noted.push((id.into(), has_uid, step_of(event)));
+        }
         Ok(())
     });
     let app = Protobase::builder(database.pool()).subscribe(noting).build().unwrap();
