@@ -101,7 +101,10 @@ impl<'a> Concurrent<'a> {
             if !progress.paused {
                 self.claim_retries(progress)?;
             }
-            self.lane.note_round(progress);
+            match self.crew.exhaustion(self.lane.subscriber.options.timeout) {
+                Some(problem) => self.lane.runtime.report(&self.lane.part(), problem),
+                None => self.lane.note_round(progress),
+            }
             if progress.paused || !self.refill(progress)? {
                 self.lane.inbox.signal.wait(TICK);
             }

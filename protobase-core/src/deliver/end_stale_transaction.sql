@@ -2,4 +2,4 @@
 select pg_terminate_backend(pid)
 from pg_stat_activity
 where application_name like 'protobase % ' || $1 and datname = current_database() and usename = session_user
-  and exists (select from {jobs}.leases where token = $2)
+  and exists (select from {jobs}.leases where token = $2 and not superseded)

@@ -129,7 +129,10 @@ impl JobLane {
         };
         while !lease.is_lost() && !runtime.is_out_of_time() {
             match shift.step() {
-                Ok(()) => runtime.recovered(&part),
+                Ok(()) => match shift.crew.exhaustion(options.timeout) {
+                    Some(problem) => runtime.report(&part, problem),
+                    None => runtime.recovered(&part),
+                },
                 Err(error) => {
                     shift.audit_at = Instant::now();
                     runtime.setback(&part, &error);

@@ -101,6 +101,17 @@ impl<W: Work> Crew<W> {
             state.abandoned += 1;
         }
     }
+
+    /// What to report when no thread is left: all hang, and no more are replaced.
+    pub fn exhaustion(&self, timeout: Duration) -> Option<String> {
+        let state = self.0.state.lock();
+        let overdue = || state.running.iter().filter(|run| run.since.elapsed() > timeout).count();
+        (state.abandoned >= MOST_ABANDONED && overdue() >= self.0.size).then(|| {
+            format!(
+                "over {MOST_ABANDONED} handlers hang: restart the process, and mend the handler"
+            )
+        })
+    }
 }
 
 impl<W: Work> Drop for Crew<W> {

@@ -28,6 +28,7 @@ pub use turn::Turn;
 pub use watchdog::Watchdog;
 
 use self::problems::Problems;
+use self::watchdog::Inactivity;
 use crate::error::{BoxError, Error};
 use crate::store::calls::Caller;
 use crate::store::{Epoch, Store};
@@ -108,6 +109,24 @@ impl Runtime {
         self.lease.lock().iter().for_each(|lease| self.leases.give_up(lease));
     }
 
+    /// For the supervisor: abandons this thread if it is stuck outside any call to the database.
+    pub fn abandon_if_stuck(&self) {
+        let Some(caller) = self.caller.as_ref().filter(|it| !it.is_abandoned()) else { return };
+        let why = "it has stopped working, perhaps in the application's code";
+        match self.watchdog.judge_inactivity(caller, self.poll_interval) {
+            Some(Inactivity::Stuck) => self.abandon(why),
+            Some(Inactivity::Late) => {
+                self.shared.problems.report(&caller.part, why.into(), Some(LONGEST_PAUSE));
+            }
+            None => {}
+        }
+    }
+
+    /// Shows the supervisor that this thread goes round its loop.
+    pub fn note_activity(&self) {
+        self.caller.iter().for_each(|caller| caller.note_activity());
+    }
+
     pub fn is_abandoned(&self) -> bool {
         self.caller.as_ref().is_some_and(|caller| caller.is_abandoned())
     }
@@ -133,8 +152,9 @@ impl Runtime {
         self.shared.stop_by.get().is_some()
     }
 
-    /// Whether this thread should end.
+    /// Whether this thread should end. Every loop asks, so asking counts as activity.
     pub fn is_stopping(&self) -> bool {
+        self.note_activity();
         self.is_shutting_down() || self.is_abandoned()
     }
 
@@ -160,7 +180,9 @@ impl Runtime {
                 Ok(Some(lease)) => {
                     *self.lease.lock() = Some(lease.clone());
                     work(&lease);
-                    self.leases.release(&lease);
+                    if !self.is_abandoned() {
+                        self.leases.release(&lease);
+                    }
                     self.lease.lock().take();
                     inbox.take_lease_free();
                 }

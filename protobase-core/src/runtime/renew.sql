@@ -4,7 +4,9 @@ with renewed as (
     update {jobs}.leases
     set expires_at = statement_timestamp() + make_interval(secs => case when token = any ($1) then $3 else 0 end),
         problems = case purpose when 'worker' then $4 else problems end
-    where token in (select token from {jobs}.leases where token = any ($1 || $2) for no key update skip locked)
+    where token in (
+        select token from {jobs}.leases where token = any ($1 || $2) and not superseded for no key update skip locked)
     returning token
 )
-select token, token in (select token from renewed) from {jobs}.leases where token = any ($1 || $2)
+select token, token in (select token from renewed)
+from {jobs}.leases where token = any ($1 || $2) and not superseded

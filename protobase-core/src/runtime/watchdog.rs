@@ -25,6 +25,9 @@ const BENEFIT_OF_DOUBT: u32 = 4;
 const FORGIVENESS: f64 = 0.9;
 const MOST_ABANDONED_TAGS: usize = 256;
 
+/// A statement, or else the time between statements.
+type Site = Option<&'static Location<'static>>;
+
 pub struct Watchdog {
     pub calls: Arc<Calls>,
     pub lender: Arc<Lender>,
@@ -36,11 +39,18 @@ pub struct Watchdog {
 
 struct State {
     /// By part and statement: what its time is multiplied by.
-    allowances: HashMap<(String, &'static Location<'static>), f64>,
+    allowances: HashMap<(String, Site), f64>,
     abandoned_tags: VecDeque<String>,
     abandoned_at: Option<Instant>,
     inspected_at: Instant,
     ticked_at: Instant,
+    /// When this process last went on after it was frozen.
+    thawed_at: Instant,
+}
+
+pub enum Inactivity {
+    Late,
+    Stuck,
 }
 
 /// A row of `inspect.sql`.
@@ -64,6 +74,7 @@ impl Watchdog {
             abandoned_at: None,
             inspected_at: now,
             ticked_at: now,
+            thawed_at: now,
         };
         let patience = (lease / 2).max(LEAST_PATIENCE);
         Self { calls: Arc::default(), lender, patience, worker: worker.into(), state: state.into() }
@@ -126,7 +137,9 @@ impl Watchdog {
         if slept > self.patience / 2 {
             // This process was frozen, so the answers may only be unread.
             self.awaited().for_each(|(call, _)| call.update(|it| it.alive_at = Instant::now()));
+            self.state.lock().thawed_at = Instant::now();
         }
+        self.awaited().for_each(|(call, _)| call.caller.note_activity());
         let silent =
             self.awaited().filter(|(call, state)| !is_handlers(state) && self.is_silent(call));
         silent.map(|(call, state)| (call.caller.clone(), self.describe(&state))).collect()
@@ -134,8 +147,7 @@ impl Watchdog {
 
     pub fn is_silent(&self, call: &Call) -> bool {
         let state = call.state();
-        let key = (call.caller.part.clone(), call.site);
-        let allowance = self.state.lock().allowances.get(&key).copied().unwrap_or(1.0);
+        let allowance = self.allowance(&call.caller, Some(call.site));
         let limit = limit(&state, self.patience, allowance, self.lender.stuck() > 0);
         limit.is_some_and(|limit| state.alive_at.elapsed() > limit)
     }
@@ -143,10 +155,33 @@ impl Watchdog {
     /// Stops waiting for a call. If it was silent, the same statement gets more time from now on.
     pub fn give_up(&self, call: &Arc<Call>) {
         if self.is_silent(call) && !matches!(call.state().stage, Stage::Queue | Stage::Checkout) {
-            let key = (call.caller.part.clone(), call.site);
-            *self.state.lock().allowances.entry(key).or_insert(1.0) *= 2.0;
+            self.allow_more(&call.caller, Some(call.site));
         }
         self.lender.give_up(call);
+    }
+
+    /// Whether a thread is stuck outside any call, as in an event's `match`. `rest` is how long it may
+    /// wait for work.
+    pub fn judge_inactivity(&self, caller: &Caller, rest: Duration) -> Option<Inactivity> {
+        let thawed_for = self.state.lock().thawed_at.elapsed();
+        let inactive_for = caller.inactive_for().min(thawed_for).saturating_sub(rest);
+        if inactive_for <= self.patience * 2 {
+            return None;
+        }
+        let limit = (self.patience * BENEFIT_OF_DOUBT).as_secs_f64() * self.allowance(caller, None);
+        if inactive_for.as_secs_f64() <= limit {
+            return Some(Inactivity::Late);
+        }
+        self.allow_more(caller, None);
+        Some(Inactivity::Stuck)
+    }
+
+    fn allowance(&self, caller: &Caller, site: Site) -> f64 {
+        self.state.lock().allowances.get(&(caller.part.clone(), site)).copied().unwrap_or(1.0)
+    }
+
+    fn allow_more(&self, caller: &Caller, site: Site) {
+        *self.state.lock().allowances.entry((caller.part.clone(), site)).or_insert(1.0) *= 2.0;
     }
 
     pub fn abandon(&self, caller: &Arc<Caller>) {

@@ -6,7 +6,7 @@
 use std::panic::Location;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -25,6 +25,7 @@ pub struct Caller {
     /// Marks its statements in `pg_stat_activity`. Behind PgBouncer no process id would.
     pub tag: String,
     abandoned: AtomicBool,
+    active_at: Mutex<Instant>,
 }
 
 /// A call lasts until this is dropped.
@@ -79,11 +80,13 @@ impl Calls {
     /// `worker` tells this worker from all others.
     pub fn caller(&self, worker: &str, part: &str) -> Arc<Caller> {
         let tag = format!("{worker}.{}", self.callers.fetch_add(1, SeqCst));
-        Arc::new(Caller { part: part.into(), tag, abandoned: false.into() })
+        let (abandoned, active_at) = (false.into(), Instant::now().into());
+        Arc::new(Caller { part: part.into(), tag, abandoned, active_at })
     }
 
     #[track_caller]
     pub fn begin(&self, caller: &Arc<Caller>, stage: Stage) -> Arc<Call> {
+        caller.note_activity();
         let (site, state) = (Location::caller(), Mutex::new(CallState::new(stage)));
         let call = Arc::new(Call { caller: caller.clone(), site, state });
         let mut under_way = self.under_way.lock();
@@ -98,6 +101,14 @@ impl Calls {
 }
 
 impl Caller {
+    pub fn note_activity(&self) {
+        *self.active_at.lock() = Instant::now();
+    }
+
+    pub fn inactive_for(&self) -> Duration {
+        self.active_at.lock().elapsed()
+    }
+
     /// From now on its calls fail at once. Returns false if it was abandoned already.
     pub fn abandon(&self) -> bool {
         !self.abandoned.swap(true, SeqCst)

@@ -60,6 +60,9 @@ impl Lender {
         let (began, may_take_spare) = (Instant::now(), borrower == Borrower::Statement);
         let (mut grow_at, mut refusal) = (began, None);
         loop {
+            if call.is_some_and(|call| call.caller.is_abandoned()) {
+                return Err(abandoned());
+            }
             if may_take_spare && let Some(conn) = self.spare.lock().take() {
                 return Ok(conn);
             }
@@ -76,9 +79,6 @@ impl Lender {
                 Some(call) => call.during(Stage::Checkout, check_out),
                 None => check_out(),
             };
-            if call.is_some_and(|call| call.caller.is_abandoned()) {
-                return Err(abandoned());
-            }
             if let Some(conn) = conn {
                 return Ok(conn);
             }

@@ -79,7 +79,10 @@ impl Store {
 
     fn lend(&self, call: Option<&Call>, borrower: Borrower) -> Result<PooledConnection> {
         match &self.lender {
-            Some(lender) => lender.lend(call, borrower),
+            Some(lender) => {
+                let conn = lender.lend(call, borrower)?;
+                self.check_wanted().map(|()| conn)
+            }
             None => Ok(self.pool().get()?),
         }
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Parts;
 use super::threads::Threads;
+use crate::error::Result;
 use crate::runtime::{Helper, Runtime, attempt};
 use crate::signal::Signal;
 
@@ -24,7 +25,7 @@ pub(super) fn run(parts: &Arc<Parts>, groups: [&Threads; 2], stop: &Signal) {
                 // It may be none of those, but a thread that connects for a handler.
                 watchdog.abandon(&caller);
             }
-            groups.iter().for_each(|threads| threads.replace_abandoned(parts));
+            groups.iter().for_each(|threads| threads.replace_failed(parts));
             watchdog.lender.return_swept();
             watchdog.lender.spend_reserve_if_needed();
             if watchdog.lender.wants_another_pool() && replace_pool_at <= Instant::now() {
@@ -39,14 +40,26 @@ pub(super) fn run(parts: &Arc<Parts>, groups: [&Threads; 2], stop: &Signal) {
 
 /// Asks the server about late calls when the monitor does not, as its own call may be the late one.
 pub(super) fn inspect(parts: &Parts, runtime: &Arc<Runtime>) {
-    let Runtime { watchdog, store, .. } = &**runtime;
+    let watchdog = &runtime.watchdog;
     while !runtime.is_abandoned() && !parts.monitor.is_stopped() {
-        let inspect = |conn: &mut _| watchdog.inspect(store, conn);
+        runtime.note_activity();
         if !watchdog.wants_inspection(watchdog.interval() * 3 / 2) {
             runtime.recovered(INSPECTING);
-        } else if let Err(error) = store.with_connection(inspect) {
+        } else if let Err(error) = inspect_once(runtime) {
             tracing::debug!(%error, "cannot ask the server about late calls");
         }
         parts.inspector.wait(ROUND);
     }
+}
+
+/// Not through `with_connection`, whose call would count this connection a second time.
+fn inspect_once(Runtime { watchdog, store, .. }: &Runtime) -> Result<()> {
+    let mut conn = store.connection()?;
+    let outcome = watchdog.inspect(store, &mut conn);
+    if outcome.is_ok() {
+        watchdog.lender.take_back(conn);
+    } else {
+        store.return_if_writable(conn);
+    }
+    outcome
 }

@@ -52,8 +52,12 @@ impl Threads {
             .for_each(|it| it.runtime.abandon(why));
     }
 
-    pub fn replace_abandoned(&self, parts: &Arc<Parts>) {
+    /// Replaces the threads that were abandoned, or that are found stuck now.
+    pub fn replace_failed(&self, parts: &Arc<Parts>) {
         for thread in self.0.lock().iter_mut() {
+            if !thread.runtime.is_shutting_down() {
+                thread.runtime.abandon_if_stuck();
+            }
             if thread.runtime.is_abandoned() && thread.started_at.elapsed() > RESTART_SPACING {
                 match Thread::start(&thread.part, parts, thread.work.clone()) {
                     Ok(successor) => *thread = successor,

@@ -47,6 +47,16 @@ pub fn for_each_case<T: Send + std::fmt::Debug>(
     });
 }
 
+/// Runs test functions side by side, each on a thread with its name.
+macro_rules! side_by_side {
+    ($($test:ident,)*) => {
+        std::thread::scope(|scope| {$(
+            std::thread::Builder::new().name(stringify!($test).into()).spawn_scoped(scope, $test).unwrap();
+        )*})
+    };
+}
+pub(super) use side_by_side;
+
 impl Application {
     pub fn start(&self, builder: Builder) -> Worker {
         let retry = Retry::exponential(1000, Duration::from_millis(20), Duration::from_secs(1));
@@ -68,6 +78,8 @@ impl Application {
             chores.push(id);
             Ok(())
         });
+        // A part that cannot store its work would try until the grace period ends.
+        let app = app.shutdown_grace(Duration::from_secs(1));
         app.subscribe(code).subscribe(ledger).build().unwrap().start().unwrap()
     }
 
@@ -96,14 +108,27 @@ impl Application {
     }
 }
 
+/// Tells what the worker's health was when a test failed.
+struct HealthOnFailure<'a>(&'a Worker);
+
+impl Drop for HealthOnFailure<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("its health: {}", self.0.health());
+        }
+    }
+}
+
 #[track_caller]
 pub fn becomes_ready(worker: &Worker) {
+    let _told = HealthOnFailure(worker);
     eventually("it is ready", || worker.health().is_ready());
 }
 
 /// Waits until both `health()` and `status` have shown a problem with this text.
 #[track_caller]
 pub fn shows_problem(worker: &Worker, database: &TestDatabase, text: &str) {
+    let _told = HealthOnFailure(worker);
     let operator = protobase::operate::Operator::connect(database.url()).unwrap();
     let (mut in_health, mut in_status) = (false, false);
     eventually(&format!("health and status say {text:?}"), || {

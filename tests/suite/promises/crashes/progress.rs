@@ -1,19 +1,32 @@
 //! Workers whose heartbeats get through while their work does not.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use diesel::connection::{InstrumentationEvent, SimpleConnection};
 use diesel::prelude::*;
 use diesel::r2d2::{self, ConnectionManager, CustomizeConnection};
-use protobase::testing::TestServer;
-use protobase::{Pool, Protobase};
-use protobase_tests::waiting::{Seen, eventually};
+use protobase::Pool;
+use protobase::prelude::*;
+use protobase::testing::{TestDatabase, TestServer};
+use protobase_tests::items;
+use protobase_tests::waiting::{Gate, Seen, eventually};
 
 use super::application::{
-    Application, LEASE, becomes_ready, for_each_case, own_pool, shows_problem,
+    Application, Chore, LEASE, becomes_ready, for_each_case, own_pool, shows_problem, side_by_side,
 };
 use super::fleet::prepare;
+
+#[test]
+fn a_lease_is_kept_only_by_progress() {
+    side_by_side![
+        a_part_that_keeps_failing_shows_it_and_goes_to_another_worker,
+        what_is_only_slow_is_not_given_up_for_ever,
+        a_thread_that_panics_is_started_again,
+        a_thread_that_hangs_in_a_condition_is_replaced,
+    ];
+}
 
 /// A trigger on one of the library's tables, which runs this PL/pgSQL.
 fn trigger(event: &str, body: &str) -> String {
@@ -23,7 +36,6 @@ fn trigger(event: &str, body: &str) -> String {
     )
 }
 
-#[test]
 fn a_part_that_keeps_failing_shows_it_and_goes_to_another_worker() {
     let server = TestServer::start();
     let parts = [
@@ -55,7 +67,6 @@ fn a_part_that_keeps_failing_shows_it_and_goes_to_another_worker() {
     });
 }
 
-#[test]
 fn what_is_only_slow_is_not_given_up_for_ever() {
     let server = TestServer::start();
     // A second more than any statement gets at first.
@@ -114,7 +125,6 @@ impl CustomizeConnection<PgConnection, r2d2::Error> for Panics {
     }
 }
 
-#[test]
 fn a_thread_that_panics_is_started_again() {
     let server = TestServer::start();
     let (database, application) = (prepare(server.database()), Application::default());
@@ -131,4 +141,66 @@ fn a_thread_that_panics_is_started_again() {
     panics.1.wait_for(texts.len());
     application.catches_up(&database);
     becomes_ready(&worker);
+}
+
+#[derive(Resource)]
+#[diesel(table_name = items::items)]
+#[events(created("judged", match = hangs_until_mended))]
+#[allow(dead_code, reason = "events carry its record, not the model")]
+struct Judged {
+    id: i32,
+}
+
+static IS_MENDED: AtomicBool = AtomicBool::new(false);
+static HUNG: LazyLock<Gate> = LazyLock::new(Gate::default);
+
+fn hangs_until_mended(change: &Change<Judged>) -> bool {
+    if !IS_MENDED.load(SeqCst) {
+        HUNG.pass();
+    }
+    change.record().id == 1
+}
+
+fn a_thread_that_hangs_in_a_condition_is_replaced() {
+    let (database, seen) = (TestDatabase::new(), Seen::default());
+    database.execute(items::CREATE_SQL);
+    database.install::<Judged>();
+    let noted = seen.clone();
+    let subscription = Subscription::on("s", Judged::JUDGED).run(move |event, _| {
+        noted.push(event.record().id);
+        Ok(())
+    });
+    let app = Protobase::builder(database.pool()).lease_duration(LEASE).subscribe(subscription);
+    let worker = app.build().unwrap().start().unwrap();
+    database.execute("insert into items values (1)");
+    shows_problem(&worker, &database, "subscription:s: it has stopped working");
+    IS_MENDED.store(true, SeqCst);
+    assert_eq!(seen.wait_for(1), [1]);
+    becomes_ready(&worker);
+    HUNG.open();
+}
+
+#[test]
+fn handlers_that_hang_past_all_replacement_show_in_the_health() {
+    let (database, gate) = (items::database(), Gate::default());
+    let held = gate.clone();
+    let options = protobase::JobOptions::new().concurrency(100).timeout(Duration::from_millis(50));
+    let app = Protobase::builder(database.pool()).job_with(options, move |Chore(_), _| {
+        held.pass();
+        Ok(())
+    });
+    database.execute("select jobs.enqueue('chore', '0'::json) from generate_series(1, 400)");
+    let worker = app.build().unwrap().start().unwrap();
+    eventually("it says so", || worker.health().to_string().contains("handlers hang"));
+    gate.open();
+    becomes_ready(&worker);
+}
+
+#[test]
+fn it_works_on_a_server_that_refuses_md5() {
+    let server = TestServer::start();
+    let (database, application) = (prepare(server.database()), Application::default());
+    database.execute("alter function pg_catalog.md5(text) rename to refused");
+    let _worker = application.start(Protobase::builder(database.pool()));
+    application.catches_up(&database);
 }

@@ -8,11 +8,21 @@ use protobase::testing::TestServer;
 use protobase::{Pool, Protobase};
 use protobase_tests::waiting::eventually;
 
-use super::application::{Application, LEASE, becomes_ready, for_each_case, own_pool};
+use super::application::{
+    Application, LEASE, becomes_ready, for_each_case, own_pool, side_by_side,
+};
 use super::fleet::{prepare, signal};
 use super::proxy::{Loss, Proxy};
 
 #[test]
+fn a_worker_gets_past_them() {
+    side_by_side![
+        the_only_worker_gets_past_one_at_any_moment,
+        it_goes_on_within_thirty_seconds_when_all_fall_silent_at_once,
+        it_gets_past_a_backend_that_is_stopped_inside_a_statement,
+    ];
+}
+
 fn the_only_worker_gets_past_one_at_any_moment() {
     let server = TestServer::start();
     let moments = [
@@ -48,7 +58,6 @@ fn the_only_worker_gets_past_one_at_any_moment() {
     });
 }
 
-#[test]
 fn it_goes_on_within_thirty_seconds_when_all_fall_silent_at_once() {
     let server = TestServer::start();
     for_each_case(["the application's pool", "the library's pool"], |kind| {
@@ -69,31 +78,45 @@ fn it_goes_on_within_thirty_seconds_when_all_fall_silent_at_once() {
     });
 }
 
-/// Backends of the test's own server, which go on when this is dropped.
-struct Stopped(Vec<u32>);
+/// A backend of the test's own server, which goes on when this is dropped.
+struct Stopped(u32);
 
 impl Drop for Stopped {
     fn drop(&mut self) {
-        self.0.iter().for_each(|process| signal(*process, "CONT"));
+        signal(self.0, "CONT");
     }
 }
 
-#[test]
 fn it_gets_past_a_backend_that_is_stopped_inside_a_statement() {
     let server = TestServer::start();
-    let (database, application) = (prepare(server.database()), Application::default());
-    let worker = application.start(Protobase::builder(database.pool()).lease_duration(LEASE));
-    application.catches_up(&database);
+    // The statement is stopped while it waits for this table. Dispatch has locked its lease by then.
+    let statements = [
+        (".due_priority(", "jobs.schedules in access exclusive mode"),
+        (".append(", "changes.protobase_changes in exclusive mode"),
+    ];
+    // Dropping a database waits for every backend of the server, so these are dropped last.
+    let databases = statements.map(|_| prepare(server.database()));
+    for_each_case(statements.into_iter().zip(&databases), |((statement, table), database)| {
+        let application = Application::default();
+        let worker = application.start(Protobase::builder(database.pool()).lease_duration(LEASE));
+        application.catches_up(database);
 
-    let mut locker = database.connect();
-    locker.batch_execute("begin; lock table jobs.schedules").unwrap();
-    let waiting = || database.column("select pid from pg_locks where not granted");
-    eventually("the poll waits", || !waiting().is_empty());
-    let stopped = Stopped(waiting().iter().map(|process| process.parse().unwrap()).collect());
-    stopped.0.iter().for_each(|process| signal(*process, "STOP"));
-    locker.batch_execute("commit").unwrap();
+        let mut locker = database.connect();
+        locker.batch_execute(&format!("begin; lock table {table}")).unwrap();
+        application.write(database);
+        let waiting = format!(
+            "select pid from pg_stat_activity where datname = current_database() \
+             and wait_event_type = 'Lock' and strpos(query, '{statement}') > 0"
+        );
+        eventually("the statement waits", || !database.column(&waiting).is_empty());
+        let stopped = Stopped(database.value(&waiting).parse().unwrap());
+        signal(stopped.0, "STOP");
+        locker.batch_execute("commit").unwrap();
 
-    eventually("it is not ready", || !worker.health().is_ready());
-    application.catches_up(&database);
-    becomes_ready(&worker);
+        eventually("it is not ready", || !worker.health().is_ready());
+        application.catches_up(database);
+        becomes_ready(&worker);
+        drop(stopped);
+        application.catches_up(database);
+    });
 }

@@ -47,7 +47,7 @@ impl Writers {
             );
             conn = conn.or_else(|| PgConnection::establish(url).ok());
             conn.take_if(|conn| conn.batch_execute(&sql).is_err());
-            std::thread::sleep(Duration::from_millis(random.u64(10..60)));
+            std::thread::sleep(Duration::from_millis(random.u64(10..quick_or_long(200, 60))));
         }
     }
 }
@@ -160,7 +160,8 @@ fn fail_over(cluster: &mut Cluster, fleet: &mut Fleet, writers: &Writers) {
 }
 
 fn nothing_is_lost_or_reordered_and_transactions_happen_once(route: Route) {
-    let mut cluster = Cluster::start(route, &[("fsync", "on"), ("full_page_writes", "on")]);
+    let durable = quick_or_long("off", "on");
+    let mut cluster = Cluster::start(route, &[("fsync", durable), ("full_page_writes", durable)]);
     cluster.database.execute(TRACK_WRITES);
     let (mood, accepted, writers) =
         (Arc::new(AtomicU8::new(ACCEPTS)), Seen::default(), Arc::<Writers>::default());

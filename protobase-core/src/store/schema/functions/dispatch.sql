@@ -193,6 +193,7 @@ begin
     end if;
     with gone as (delete from {changes}.outbox where ctid = any (rows) returning id)
     select count(*) = cardinality(rows) and sum(id & 4294967295) = id_sum into whole from gone;
+    perform {changes}.lock_numbering();
     if whole is not true
         or firsts[1] <> coalesce((select max(last) from {changes}.log), 0) + 1 then
         raise 'the outbox or the log changed under the dispatcher' using constraint = 'protobase_stale';

@@ -34,6 +34,14 @@ begin
     end if;
 end $$;
 
+-- Call before reading the log's head in order to add to it. The lease alone does not keep two
+-- dispatchers apart: one whose lease was superseded may still be in a statement.
+create or replace function {changes}.lock_numbering() returns void
+language plpgsql as $$
+begin
+    perform pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtext('protobase'), '{changes}.log'::regclass::oid::integer);
+end $$;
+
 -- The last sequence given out; call it before numbering anything. In a new incarnation the log may
 -- lack changes that were delivered, so the sequence jumps to the clock's microseconds: numbering
 -- is slower than the clock, and never gets ahead of it. An empty segment covers what is passed over.
@@ -44,6 +52,7 @@ declare
     target bigint;
     is_rewound boolean;
 begin
+    perform {changes}.lock_numbering();
     update {changes}.protobase_changes set incarnation = {changes}.incarnation()
     where incarnation is distinct from {changes}.incarnation();
     is_rewound := found;

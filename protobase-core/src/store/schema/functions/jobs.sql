@@ -208,11 +208,13 @@ begin
     perform {jobs}.release_group(unnest(groups));
 
     -- Other leases stay until they are taken over, which tells the next holder of the crash.
-    delete from {jobs}.leases where token in (
-        select token from {jobs}.leases where purpose = 'worker' and expires_at < statement_timestamp()
-        for update skip locked);
+    update {jobs}.leases set superseded = true where token in (
+        select token from {jobs}.leases
+        where purpose = 'worker' and not superseded and expires_at < statement_timestamp() for no key update skip locked);
+    delete from {jobs}.leases where token in (select token from {jobs}.leases where superseded for update skip locked);
     lost := array(
-        select lease from {jobs}.jobs where state = 'running' except select token from {jobs}.leases);
+        select lease from {jobs}.jobs where state = 'running'
+        except select token from {jobs}.leases where not superseded);
     update {jobs}.jobs
     set state = (case when attempts >= max_attempts then 'dead' else 'waiting' end)::{jobs}.state,
         -- At random, or a job that ran beside the culprit would do so every time.

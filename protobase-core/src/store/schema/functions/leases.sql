@@ -1,8 +1,9 @@
--- Fails unless the lease is still held, and keeps it from changing hands until commit.
+-- Fails unless the lease is still held, and keeps it from changing hands until commit, or until it
+-- has long run out. So what the caller then writes must be guarded by its own row locks too.
 create or replace function {jobs}.hold(lease_token bigint) returns void
 language plpgsql as $$
 begin
-    perform from {jobs}.leases where token = lease_token for key share;
+    perform from {jobs}.leases where token = lease_token and not superseded for key share;
     if not found then
         raise 'another worker took over' using constraint = 'protobase_stale';
     end if;
@@ -14,8 +15,18 @@ create or replace function {jobs}.acquire(
     out lease_token bigint, out after_crash boolean
 ) language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
-    delete from {jobs}.leases
-    where purpose = lease_purpose and name = lease_name and expires_at <= statement_timestamp();
+    delete from {jobs}.leases where token in (
+        select token from {jobs}.leases
+        where purpose = lease_purpose and name = lease_name and not superseded and expires_at <= statement_timestamp()
+        for update skip locked);
+    if not found then
+        -- PostgreSQL cannot take a lock from a stopped backend, so a takeover waits for one only briefly.
+        update {jobs}.leases set superseded = true where token in (
+            select token from {jobs}.leases
+            where purpose = lease_purpose and name = lease_name and not superseded
+              and expires_at <= statement_timestamp() - make_interval(secs => seconds / 5)
+            for no key update skip locked);
+    end if;
     after_crash := found;
     insert into {jobs}.leases (purpose, name, holder, expires_at)
     values (lease_purpose, lease_name, new_holder, statement_timestamp() + make_interval(secs => seconds))

@@ -13,6 +13,7 @@ insert into {jobs}.protobase_jobs default values;
 delete from {jobs}.leases;
 alter table {jobs}.leases
     drop constraint leases_pkey,
+    drop constraint leases_token_key,
     drop serves,
     alter token drop identity,
     -- `worker`, `dispatch` or `subscription`. The name is the worker's, empty, or the subscription's.
@@ -20,7 +21,11 @@ alter table {jobs}.leases
     add shard integer not null default 0,
     -- On a worker's own lease: what keeps it from working.
     add problems text[] not null default '{}',
-    add primary key (purpose, name, shard);
+    -- It has ended, and cannot be deleted yet: a statement under it, perhaps of a stopped backend, has it locked.
+    add superseded boolean not null default false,
+    add primary key (token);
+-- Partial, so that superseding is no change of key, and does not wait for that statement.
+create unique index leases_current on {jobs}.leases (purpose, name, shard) where not superseded;
 -- Random, since a standby that is promoted would give a counter's last values out again.
 alter table {jobs}.leases alter token set default hashtextextended(gen_random_uuid()::text, 0);
 
