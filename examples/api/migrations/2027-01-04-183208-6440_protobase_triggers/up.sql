@@ -3,6 +3,9 @@ set transaction isolation level read committed;
 set local lock_timeout = '5s';
 select "changes".pause_writers(variadic array['"public"."tickets"']::text[]);
 
+select "changes".admit('tickets', 'capture_tickets', 'public', 'tickets', by_search_path => true,
+    visible => array['id', 'title']::text[], sensitive => array[]::text[]);
+
 create or replace function "changes"."capture_tickets"() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off
 as $body$
@@ -96,7 +99,7 @@ begin
     if total is null then
         -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
         for statement in
-            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_tickets","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"tickets","sensitive":[],"shape":"b69521254a474a7b","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"title"}]}')
+            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_tickets","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"resource":"tickets","sensitive":[],"shape":"b69521254a474a7b","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"title"}]}')
         loop
             execute statement using chain, salt, mode, old, new;
         end loop;
@@ -145,21 +148,27 @@ begin
                 new_rows n
             where (o."id" is distinct from n."id")) then
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                key, old, old_digests)
+                key, old, old_digests, changed)
             select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'DELETE',
                 concat('[', o."id", ']'),
                 row_to_json(o_image.*)::text,
-                null::text
+                null::text,
+                array_remove(array[
+                    case when o."id" is distinct from n."id" then 'id' end,
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null)
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."title") o_image
             where (o."id" is distinct from n."id");
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                key, new, new_digests)
+                key, new, new_digests, changed)
             select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'INSERT',
                 concat('[', n."id", ']'),
                 row_to_json(n_image.*)::text,
-                null::text
+                null::text,
+                array_remove(array[
+                    case when o."id" is distinct from n."id" then 'id' end,
+                    case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null)
             from old_rows o,
                 new_rows n,
                 lateral (select n."id", n."title") n_image
@@ -197,21 +206,27 @@ begin
                 full join (select row_number() over () as place, r."id", r."title" from new_rows r) n using (place)
                 where (o."id" is distinct from n."id")) then
                 insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                    key, old, old_digests)
+                    key, old, old_digests, changed)
                 select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'DELETE',
                     concat('[', o."id", ']'),
                     row_to_json(o_image.*)::text,
-                    null::text
+                    null::text,
+                    array_remove(array[
+                        case when o."id" is distinct from n."id" then 'id' end,
+                        case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null)
                 from (select row_number() over () as place, r."id", r."title" from old_rows r) o
                 full join (select row_number() over () as place, r."id", r."title" from new_rows r) n using (place),
                     lateral (select o."id", o."title") o_image
                 where (o."id" is distinct from n."id");
                 insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                    key, new, new_digests)
+                    key, new, new_digests, changed)
                 select stretch, mode is not distinct from 'quiet', actor, role, 'tickets', 'INSERT',
                     concat('[', n."id", ']'),
                     row_to_json(n_image.*)::text,
-                    null::text
+                    null::text,
+                    array_remove(array[
+                        case when o."id" is distinct from n."id" then 'id' end,
+                        case when o."title" is distinct from n."title" collate "C" then 'title' end]::text[], null)
                 from (select row_number() over () as place, r."id", r."title" from old_rows r) o
                 full join (select row_number() over () as place, r."id", r."title" from new_rows r) n using (place),
                     lateral (select n."id", n."title") n_image
@@ -235,6 +250,8 @@ as $body$
 declare
     previous record;
     final record;
+    tenant text := (select s.tenant from "changes".subscriptions s where s.name = audience);
+    tenant_column text := (select c.descriptor ->> 'tenant' from "changes".resources c where c.name = 'tickets');
 begin
     perform from "public"."tickets" r where (true
         or array_fill(r."id", null) = null::"pg_catalog"."int4"[]
@@ -265,13 +282,15 @@ begin
         select coalesce(nullif(current_setting('role'), 'none'), session_user), 'tickets', 'SNAPSHOT', audience,
             concat('[', r."id", ']'), row_to_json(r_image.*)::text
         from (select * from "public"."tickets" r where (r."id") <= (final."id") order by r."id" for share) r,
-            lateral (select r."id", r."title") r_image;
+            lateral (select r."id", r."title") r_image
+        where tenant is null or row_to_json(r_image.*) ->> tenant_column = tenant;
     else
         insert into "changes".outbox (database_role, resource, op, audience, key, new)
         select coalesce(nullif(current_setting('role'), 'none'), session_user), 'tickets', 'SNAPSHOT', audience,
             concat('[', r."id", ']'), row_to_json(r_image.*)::text
         from (select * from "public"."tickets" r where (r."id") > (previous."id") and (r."id") <= (final."id") order by r."id" for share) r,
-            lateral (select r."id", r."title") r_image;
+            lateral (select r."id", r."title") r_image
+        where tenant is null or row_to_json(r_image.*) ->> tenant_column = tenant;
     end if;
     get diagnostics appended = row_count;
 end
@@ -290,7 +309,7 @@ create or replace trigger "tickets_changes_truncate" before truncate on "public"
 select "changes".register(
     '{"events":["created","updated","deleted"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"title","default":null,"kind":"text","name":"title","nullable":false,"sensitive":false,"was":[]}],"history":false,"key":["id"],"model":"Ticket","name":"tickets","replica":false,"row_triggers":false,"schema":null,"soft_delete":null,"table":"tickets","tenant":null}',
     '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"tickets","schema":"public","sensitive":[],"table":"tickets","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"title"}]}',
-    '5da5326bcad7c381', array['capture_tickets', 'snapshot_tickets']::text[], null);
+    '76041fef0acad4f3', array['capture_tickets', 'snapshot_tickets']::text[], null);
 
 select "changes".cover_partitions();
 
@@ -313,3 +332,5 @@ begin
 end $$;
 
 select "changes".scrub();
+
+select "changes".hash_keys();

@@ -3,6 +3,9 @@ set transaction isolation level read committed;
 set local lock_timeout = '5s';
 select "changes".pause_writers(variadic array['"public"."orders"']::text[]);
 
+select "changes".admit('orders', 'capture_orders', 'public', 'orders', by_search_path => true,
+    visible => array['id', 'number', 'status', 'total', 'notes', 'deleted_at']::text[], sensitive => array['iban']::text[]);
+
 create or replace function "changes"."capture_orders"() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off
 set TimeZone = 'UTC'
@@ -32,7 +35,7 @@ begin
         if tg_op in ('UPDATE', 'INSERT') then
             perform
             from new_rows n
-            where (true
+            where ("changes".check_secrecy('"public"."orders"'::regclass, 'orders')
                 or array_fill(n."id", null) = null::"pg_catalog"."int4"[]
                 or array_fill(n."number", null) = null::"pg_catalog"."text"[]
                 or array_fill(n."status", null) = null::"public"."order_status"[]
@@ -45,7 +48,7 @@ begin
         elsif tg_op = 'DELETE' then
             perform
             from old_rows o
-            where (true
+            where ("changes".check_secrecy('"public"."orders"'::regclass, 'orders')
                 or array_fill(o."id", null) = null::"pg_catalog"."int4"[]
                 or array_fill(o."number", null) = null::"pg_catalog"."text"[]
                 or array_fill(o."status", null) = null::"public"."order_status"[]
@@ -108,12 +111,12 @@ begin
         chain := set_config('changes.chain_1c168adb00d208e4', gen_random_uuid()::text, true);
     end if;
     salt := substr(chain, 9);
-    stretch := hashtextextended(left(chain, 8) || 'e5e4c0dbf190b9a3', 0);
+    stretch := hashtextextended(left(chain, 8) || 'a528d36f5172eccb', 0);
 
     if total is null then
         -- A TRUNCATE, or a column was renamed, dropped or retyped since this was generated.
         for statement in
-            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_orders","key":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"}],"resource":"orders","sensitive":[{"declared":{"name":"text","schema":"pg_catalog"},"name":"iban"}],"shape":"e5e4c0dbf190b9a3","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"number"},{"declared":{"name":"order_status","schema":"public"},"name":"status"},{"declared":{"name":"numeric","schema":"pg_catalog"},"name":"total"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"notes"},{"declared":{"name":"timestamptz","schema":"pg_catalog"},"name":"deleted_at"}]}')
+            select "changes".statements(tg_relid, tg_op, tg_level, '{"function":"capture_orders","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"resource":"orders","sensitive":[{"declared":{"name":"text","schema":"pg_catalog"},"name":"iban"}],"shape":"a528d36f5172eccb","visible":[{"declared":{"name":"int4","schema":"pg_catalog"},"name":"id"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"number"},{"declared":{"name":"order_status","schema":"public"},"name":"status"},{"declared":{"name":"numeric","schema":"pg_catalog"},"name":"total"},{"declared":{"name":"text","schema":"pg_catalog"},"name":"notes"},{"declared":{"name":"timestamptz","schema":"pg_catalog"},"name":"deleted_at"}]}')
         loop
             execute statement using chain, salt, mode, old, new;
         end loop;
@@ -169,21 +172,35 @@ begin
                 new_rows n
             where (o."id" is distinct from n."id")) then
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                key, old, old_digests)
+                key, old, old_digests, changed)
             select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
                 concat('[', o."id", ']'),
                 row_to_json(o_image.*)::text,
-                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}'),
+                array_remove(array[
+                    case when o."id" is distinct from n."id" then 'id' end,
+                    case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                    case when o."status" is distinct from n."status" then 'status' end,
+                    case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                    case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null)
             from old_rows o,
                 new_rows n,
                 lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image
             where (o."id" is distinct from n."id");
             insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                key, new, new_digests)
+                key, new, new_digests, changed)
             select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'INSERT',
                 concat('[', n."id", ']'),
                 row_to_json(n_image.*)::text,
-                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+                concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}'),
+                array_remove(array[
+                    case when o."id" is distinct from n."id" then 'id' end,
+                    case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                    case when o."status" is distinct from n."status" then 'status' end,
+                    case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                    case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                    case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null)
             from old_rows o,
                 new_rows n,
                 lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
@@ -228,21 +245,35 @@ begin
                 full join (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from new_rows r) n using (place)
                 where (o."id" is distinct from n."id")) then
                 insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                    key, old, old_digests)
+                    key, old, old_digests, changed)
                 select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'DELETE',
                     concat('[', o."id", ']'),
                     row_to_json(o_image.*)::text,
-                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', o."id", ']'), 'iban', '=' || o."iban"::text), 'SQL_ASCII')), 'base64'), '"}'),
+                    array_remove(array[
+                        case when o."id" is distinct from n."id" then 'id' end,
+                        case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                        case when o."status" is distinct from n."status" then 'status' end,
+                        case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                        case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                        case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null)
                 from (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from old_rows r) o
                 full join (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from new_rows r) n using (place),
                     lateral (select o."id", o."number", o."status", o."total", o."notes", o."deleted_at") o_image
                 where (o."id" is distinct from n."id");
                 insert into "changes".outbox (stretch, quiet, actor, database_role, resource, op,
-                    key, new, new_digests)
+                    key, new, new_digests, changed)
                 select stretch, mode is not distinct from 'quiet', actor, role, 'orders', 'INSERT',
                     concat('[', n."id", ']'),
                     row_to_json(n_image.*)::text,
-                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}')
+                    concat('{"iban":"', encode(sha256(convert_to(concat(salt, concat('[', n."id", ']'), 'iban', '=' || n."iban"::text), 'SQL_ASCII')), 'base64'), '"}'),
+                    array_remove(array[
+                        case when o."id" is distinct from n."id" then 'id' end,
+                        case when o."number" is distinct from n."number" collate "C" then 'number' end,
+                        case when o."status" is distinct from n."status" then 'status' end,
+                        case when (o."total", scale(o."total")) is distinct from (n."total", scale(n."total")) then 'total' end,
+                        case when o."notes" is distinct from n."notes" collate "C" then 'notes' end,
+                        case when o."deleted_at" is distinct from n."deleted_at" then 'deleted_at' end]::text[], null)
                 from (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from old_rows r) o
                 full join (select row_number() over () as place, r."id", r."number", r."status", r."total", r."notes", r."deleted_at", r."iban" from new_rows r) n using (place),
                     lateral (select n."id", n."number", n."status", n."total", n."notes", n."deleted_at") n_image
@@ -267,8 +298,10 @@ as $body$
 declare
     previous record;
     final record;
+    tenant text := (select s.tenant from "changes".subscriptions s where s.name = audience);
+    tenant_column text := (select c.descriptor ->> 'tenant' from "changes".resources c where c.name = 'orders');
 begin
-    perform from "public"."orders" r where (true
+    perform from "public"."orders" r where ("changes".check_secrecy('"public"."orders"'::regclass, 'orders')
         or array_fill(r."id", null) = null::"pg_catalog"."int4"[]
         or array_fill(r."number", null) = null::"pg_catalog"."text"[]
         or array_fill(r."status", null) = null::"public"."order_status"[]
@@ -277,7 +310,7 @@ begin
         or array_fill(r."deleted_at", null) = null::"pg_catalog"."timestamptz"[]
         or array_fill(r."iban", null) = null::"pg_catalog"."text"[]) limit 0 for share;
     -- A migration may have hidden a field while that waited for its lock.
-    if not exists (select from "changes".resources c where c.name = 'orders' and c.capture = '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}') then
+    if not exists (select from "changes".resources c where c.name = 'orders' and c.capture = '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"labels":["open","paid","shipped","cancelled"],"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}') then
         raise object_not_in_prerequisite_state using
             message = format('the triggers of %s were replaced meanwhile: run it again', 'orders');
     end if;
@@ -302,13 +335,15 @@ begin
         select coalesce(nullif(current_setting('role'), 'none'), session_user), 'orders', 'SNAPSHOT', audience,
             concat('[', r."id", ']'), row_to_json(r_image.*)::text
         from (select * from "public"."orders" r where (r."id") <= (final."id") order by r."id" for share) r,
-            lateral (select r."id", r."number", r."status", r."total", r."notes", r."deleted_at") r_image;
+            lateral (select r."id", r."number", r."status", r."total", r."notes", r."deleted_at") r_image
+        where tenant is null or row_to_json(r_image.*) ->> tenant_column = tenant;
     else
         insert into "changes".outbox (database_role, resource, op, audience, key, new)
         select coalesce(nullif(current_setting('role'), 'none'), session_user), 'orders', 'SNAPSHOT', audience,
             concat('[', r."id", ']'), row_to_json(r_image.*)::text
         from (select * from "public"."orders" r where (r."id") > (previous."id") and (r."id") <= (final."id") order by r."id" for share) r,
-            lateral (select r."id", r."number", r."status", r."total", r."notes", r."deleted_at") r_image;
+            lateral (select r."id", r."number", r."status", r."total", r."notes", r."deleted_at") r_image
+        where tenant is null or row_to_json(r_image.*) ->> tenant_column = tenant;
     end if;
     get diagnostics appended = row_count;
 end
@@ -326,8 +361,8 @@ create or replace trigger "orders_changes_truncate" before truncate on "public".
     for each statement execute function "changes"."capture_orders"();
 select "changes".register(
     '{"events":["created","updated","deleted","undeleted","large","statusChanged","refundAccountChanged","reopened","rush"],"fields":[{"array":false,"column":"id","default":null,"kind":"integer","name":"id","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"number","default":null,"kind":"text","name":"number","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"status","default":null,"kind":"text","name":"status","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"total","default":null,"kind":"decimal","name":"total","nullable":false,"sensitive":false,"was":[]},{"array":false,"column":"notes","default":null,"kind":"text","name":"notes","nullable":true,"sensitive":false,"was":[]},{"array":false,"column":"iban","default":null,"kind":"other","name":"iban","nullable":false,"sensitive":true,"was":[]},{"array":false,"column":"deleted_at","default":null,"kind":"timestamp","name":"deleted_at","nullable":true,"sensitive":false,"was":[]}],"history":true,"key":["id"],"model":"Order","name":"orders","replica":false,"row_triggers":false,"schema":null,"soft_delete":"deleted_at","table":"orders","tenant":null}',
-    '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}',
-    '1b35ecead84e8d65', array['capture_orders', 'snapshot_orders']::text[], null);
+    '{"form":"statements","key":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"}],"replica":false,"resource":"orders","schema":"public","sensitive":[{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"iban"}],"table":"orders","visible":[{"array":false,"as_text":false,"base":"int4","base_schema":"pg_catalog","declared":{"name":"int4","schema":"pg_catalog"},"domain":false,"name":"id"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"number"},{"array":false,"as_text":false,"base":"enum","base_schema":"public","declared":{"name":"order_status","schema":"public"},"domain":false,"labels":["open","paid","shipped","cancelled"],"name":"status"},{"array":false,"as_text":false,"base":"numeric","base_schema":"pg_catalog","declared":{"name":"numeric","schema":"pg_catalog"},"domain":false,"name":"total"},{"array":false,"as_text":false,"base":"text","base_schema":"pg_catalog","declared":{"name":"text","schema":"pg_catalog"},"domain":false,"name":"notes"},{"array":false,"as_text":false,"base":"timestamptz","base_schema":"pg_catalog","declared":{"name":"timestamptz","schema":"pg_catalog"},"domain":false,"name":"deleted_at"}]}',
+    '93e3aceb69c7cbe5', array['capture_orders', 'snapshot_orders']::text[], null);
 
 select "changes".cover_partitions();
 
@@ -350,3 +385,5 @@ begin
 end $$;
 
 select "changes".scrub();
+
+select "changes".hash_keys();
