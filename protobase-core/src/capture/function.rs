@@ -42,8 +42,14 @@ pub fn render(capture: &Capture, schemas: &Schemas) -> String {
             ("any_unusual", &block(exists(&one_pair, &writer.any_differs(key_and_secrets)))),
             ("update_one", &block(writer.update(&one_pair, Secrets::Digested))),
             ("moved_one", &block(writer.moved(&one_pair))),
-            ("insert", &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), ""))),
-            ("delete", &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), ""))),
+            (
+                "insert",
+                &block(writer.whole_rows("INSERT", "new", new, &writer.tables(&[new]), false)),
+            ),
+            (
+                "delete",
+                &block(writer.whole_rows("DELETE", "old", old, &writer.tables(&[old]), false)),
+            ),
             ("update_many", &writer.update_many()),
             ("listing", &quote::literal(&writer.listing())),
         ],
@@ -151,15 +157,30 @@ impl<'a> Writer<'a> {
         side: &str,
         row: &str,
         tables: &[String],
-        filter: &str,
+        is_move: bool,
     ) -> String {
         let key = filed_key(&self.capture.key, row, self.schemas);
         let (image, source) = image(self.capture, row);
-        let values =
-            [&*key, &format!("row_to_json({image})::text"), &digests(self.capture, row, &key)]
-                .join(",\n");
+        let image = format!("row_to_json({image})::text");
+        let mut values = [&*key, &image, &digests(self.capture, row, &key)].join(",\n");
+        let (mut columns, mut filter) = (format!("key, {side}, {side}_digests"), String::new());
+        if is_move {
+            values += &format!(",\n{}", self.changed_among(&self.capture.visible));
+            columns += ", changed";
+            filter = format!("\nwhere {}", self.any_differs(&self.capture.key));
+        }
         let rest = format!("{}{}{filter}", indent(&values, 4), from(tables, [source]));
-        self.append(op, &format!("key, {side}, {side}_digests"), &rest)
+        self.append(op, &columns, &rest)
+    }
+
+    /// An array of the names of those that differ.
+    fn changed_among<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
+        let name = |c: &Column| {
+            let differs = differs(c, self.old, self.new);
+            format!("case when {differs} then {} end", quote::literal(&c.name))
+        };
+        let names = Vec::from_iter(columns.into_iter().map(name));
+        format!("array_remove(array[\n    {}]::text[], null)", names.join(",\n    "))
     }
 
     fn any_differs<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
@@ -174,20 +195,12 @@ impl<'a> Writer<'a> {
         let [(before, old_source), (after, new_source)] = [old, new].map(|row| image(capture, row));
         let unchanged = capture.sensitive.iter().filter(|_| secrets == Secrets::Unchanged);
         let kept: Vec<_> = capture.key.iter().chain(unchanged).collect();
-        let changed: Vec<_> = (capture.columns())
-            .filter(|column| kept.iter().all(|kept| kept.name != column.name))
-            .map(|c| {
-                format!("case when {} then {} end", differs(c, old, new), quote::literal(&c.name))
-            })
-            .collect();
+        let others = capture.columns().filter(|c| kept.iter().all(|kept| kept.name != c.name));
         let mut values = vec![
             format!("{key} as key"),
             format!("{before}::record as before"),
             format!("{after}::record as after"),
-            format!(
-                "array_remove(array[\n    {}]::text[], null) as changed",
-                changed.join(",\n    ")
-            ),
+            format!("{} as changed", self.changed_among(others)),
         ];
         let mut columns = String::from("key, old, new, changed");
         let mut outputs = String::from(
@@ -212,11 +225,11 @@ impl<'a> Writer<'a> {
         self.append("UPDATE", &columns, &format!("{outputs}\n{source}"))
     }
 
-    /// The pairs whose key changed, as a DELETE and an INSERT.
+    /// The pairs whose key changed, as a DELETE and an INSERT. Both list the changed columns, which
+    /// tells whether the row also changed tenant.
     fn moved(&self, pairs: &[String]) -> String {
-        let filter = format!("\nwhere {}", self.any_differs(&self.capture.key));
-        let delete = self.whole_rows("DELETE", "old", self.old, pairs, &filter);
-        let insert = self.whole_rows("INSERT", "new", self.new, pairs, &filter);
+        let delete = self.whole_rows("DELETE", "old", self.old, pairs, true);
+        let insert = self.whole_rows("INSERT", "new", self.new, pairs, true);
         // Most updates that get here changed no field, so they should not start two inserts.
         let any = exists(pairs, &self.any_differs(&self.capture.key));
         format!("if {any} then\n    {}\nend if;", indent(&format!("{delete}\n{insert}"), 4))

@@ -127,7 +127,7 @@ impl Append {
             segment.writes = Some((lowest.min(row.id), highest.max(row.id)));
         }
         if resource.history && row.audience.is_none() {
-            let former_tenant = TenantMove::of(&entry, resource).and_then(|it| it.from);
+            let former_tenant = TenantMove::former_tenant(&entry, resource);
             if self.is_large {
                 self.history.take_images_from(&segment.entries, &mut entry);
             }

@@ -17,7 +17,9 @@ pub fn describe(folded: &Folded<'_>, resource: &Descriptor) -> Option<Descriptio
     let parse = |json| Image::parse(json).unwrap_or_default();
     let whole = |operation, json| {
         let tenant = resource.tenant.as_ref().and_then(|_| parse(json).tenant(resource));
-        Some(Description { operation, changed: Vec::new(), tenant })
+        // When the key changes with the tenant, nothing else shows that this is half of a move.
+        let moved = resource.tenant.iter().filter(|column| folded.moved.contains(column));
+        Some(Description { operation, changed: moved.cloned().collect(), tenant })
     };
     let (before, after) = match (folded.before, folded.after) {
         (None, None) => return None,
@@ -86,7 +88,10 @@ mod tests {
             tenant: Some("shop".into()),
             ..Default::default()
         };
-        super::describe(&Folded { before, after, sealed: Vec::new(), reported: &[] }, &resource)
+        super::describe(
+            &Folded { before, after, sealed: Vec::new(), reported: &[], moved: &[] },
+            &resource,
+        )
     }
 
     #[test]

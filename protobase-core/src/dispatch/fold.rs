@@ -54,6 +54,8 @@ pub struct Fold {
     stretches: Vec<Stretch>,
     /// Columns that the trigger saw change and that have no digest.
     reported: Vec<String>,
+    /// Columns that changed along with the key, when the row came to this record or left it.
+    moved: Vec<String>,
     /// The image of a step that shows no difference, because its column was scrubbed since.
     standstill: Option<String>,
 }
@@ -66,6 +68,7 @@ pub struct Folded<'a> {
     /// The sensitive columns that differ.
     pub sealed: Vec<String>,
     pub reported: &'a [String],
+    pub moved: &'a [String],
 }
 
 impl Fold {
@@ -75,10 +78,12 @@ impl Fold {
         let unchanged = || row.new.as_ref().and(old.digests.clone());
         let digests = row.new_digests.take().or_else(unchanged);
         let new = State { image: row.new.take(), digests };
+        let is_update = old.image.is_some() && new.image.is_some();
+        let noted = if is_update { &mut self.reported } else { &mut self.moved };
         for column in row.changed.take().into_iter().flatten() {
             let sealed = new.digests.as_deref().is_some_and(|digests| has_column(digests, &column));
-            if !sealed && !self.reported.contains(&column) {
-                self.reported.push(column);
+            if !sealed && !noted.contains(&column) {
+                noted.push(column);
             }
         }
         if old == new {
@@ -102,7 +107,7 @@ impl Fold {
             None => (self.standstill.as_deref(), self.standstill.as_deref()),
         };
         let sealed = if before.and(after).is_some() { self.sealed_changes() } else { Vec::new() };
-        Folded { before, after, sealed, reported: &self.reported }
+        Folded { before, after, sealed, reported: &self.reported, moved: &self.moved }
     }
 
     /// A first write stands alone, so it cannot cancel against the stretch that undoes it.

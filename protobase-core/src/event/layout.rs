@@ -81,7 +81,9 @@ impl Layout {
                 field.or_else(|| self.known.iter().find(|field| field.was.contains(column)));
             field.map_or(column, |field| &field.name).clone()
         };
-        entry.changed.iter().map(name).collect()
+        // A create or a delete stores its tenant column here when it is half of a move.
+        let is_update = entry.before.is_some() && entry.after.is_some();
+        entry.changed.iter().filter(|_| is_update).map(name).collect()
     }
 
     pub fn change<R: Resource>(&self, entry: &Entry<'_>) -> Result<Change<R>, DecodeError> {

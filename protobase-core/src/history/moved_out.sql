@@ -3,7 +3,7 @@
 select {columns}
 from {changes}.history h
 where hashtextextended(h.resource || h.former_tenant, 0) = hashtextextended($1 || $4, 0)
-  and h.resource || '' = $1 and h.former_tenant = $4 and h.key = $2
+  and h.resource || '' = $1 and h.former_tenant = $4 and h.key = $2 and hashtext(h.key) = hashtext($2)
   and $3 is null
   and ($5 is null or h.written_at >= $5)
   and ($6 is null or h.written_at < $6)

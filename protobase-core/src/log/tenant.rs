@@ -1,7 +1,7 @@
 //! Changes that take a record from one tenant to another.
 //!
-//! To a tenant, such a change is a delete or a create. It has no actor, since nothing tells whose
-//! side the actor was on.
+//! To a tenant, such a change is a delete or a create. It shows neither actor nor role, since nothing
+//! tells whose side they were on.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,8 @@ pub enum Side {
     In,
 }
 
-/// Where a change took a record from. The entry's own tenant is where it went.
+/// Where a change took a record from. The entry's own tenant is where it went, unless the key
+/// changed too: then the move is stored as a delete and a create, and this is one of them.
 pub struct TenantMove {
     pub from: Option<String>,
 }
@@ -26,8 +27,17 @@ impl TenantMove {
     pub fn of(entry: &Entry<'_>, resource: &Descriptor) -> Option<Self> {
         let field = resource.field_of(resource.tenant.as_ref()?)?;
         entry.changed.iter().find(|name| **name == field.column || field.was.contains(name))?;
-        let from = Image::parse(entry.before.as_ref()?.get()).ok()?.tenant(resource);
-        (from != entry.tenant).then_some(Self { from })
+        let from = match &entry.before {
+            Some(before) => Image::parse(before.get()).ok()?.tenant(resource),
+            None => None,
+        };
+        let is_half = entry.before.is_none() || entry.after.is_none();
+        (is_half || from != entry.tenant).then_some(Self { from })
+    }
+
+    /// The tenant that the entry concerns besides its own.
+    pub fn former_tenant(entry: &Entry<'_>, resource: &Descriptor) -> Option<String> {
+        Self::of(entry, resource)?.from.filter(|from| entry.tenant.as_ref() != Some(from))
     }
 
     /// What the tenant sees of the entry. A record that arrives soft deleted gives nothing.
@@ -52,6 +62,7 @@ impl TenantMove {
             after,
             changed: Vec::new(),
             actor: None,
+            role: "[hidden]".into(),
             tenant: Some(tenant.into()),
             side: Some(side),
             optional: None,

@@ -148,7 +148,8 @@ impl<R: Resource> TestChange<R> {
     fn stored(&self) -> Option<Arc<Stored>> {
         let raw = |json: &str| or_fail(serde_json::from_str(json), "encode the record");
         let (before, after) = (self.before.as_deref(), self.after.as_deref());
-        let folded = Folded { before, after, sealed: self.sensitive.clone(), reported: &[] };
+        let folded =
+            Folded { before, after, sealed: self.sensitive.clone(), reported: &[], moved: &[] };
         let description = describe(&folded, R::descriptor())?;
         let entry = Entry {
             sequence: 1,

@@ -23,7 +23,7 @@ mod partitions;
 mod planning;
 mod renames;
 mod reverting;
-mod rig;
+pub mod rig;
 mod scrub;
 mod search_path;
 mod swaps;

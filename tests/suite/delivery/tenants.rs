@@ -1,8 +1,11 @@
 //! What each tenant sees of a record that changes hands.
 
+use diesel::prelude::*;
+use protobase::__private::{Descriptor, Schemas, install};
 use protobase::history::AsOf;
+use protobase::operate::{Erasure, Operator};
 use protobase::prelude::*;
-use protobase::testing::{Recorder, TestWorker};
+use protobase::testing::{Recorder, TestDatabase, TestWorker};
 use protobase_tests::accounts::{Account, Bank, refusing};
 use protobase_tests::items::{self, Item};
 use protobase_tests::orders::{self, Order};
@@ -172,4 +175,77 @@ fn a_backfill_sends_and_counts_one_tenants_rows() {
     worker.run_until_idle();
     south.assert_events(&["accounts.snapshot"]);
     assert_eq!(bank.operator().status().unwrap().log.last, 1);
+}
+
+diesel::table! { pages (org, id) { org -> Text, id -> Int4 } }
+
+#[derive(Queryable, Resource)]
+#[resource(history)]
+#[events(crud)]
+#[allow(dead_code)]
+struct Page {
+    #[resource(tenant)]
+    org: String,
+    id: i32,
+}
+
+#[test]
+fn a_move_that_changes_the_key_shows_no_actor_either() {
+    for (row_triggers, rows) in [(true, 1), (false, 1), (false, 3)] {
+        let (database, [a, b, all]) = (TestDatabase::new(), [(); 3].map(|()| Recorder::new()));
+        database.execute(&format!(
+            "create table pages (org text, id int, primary key (org, id));
+             insert into pages select 'a', generate_series(1, {rows})"
+        ));
+        let pages = Descriptor { row_triggers, ..Page::descriptor().clone() };
+        install(&mut database.connect(), &Schemas::default(), &[pages], None).unwrap();
+        let builder = (Protobase::builder(database.pool()).resource::<Page>())
+            .subscribe(a.subscription("a", "*").tenant("a"))
+            .subscribe(b.subscription("b", "*").tenant("b"))
+            .subscribe(all.subscription("all", "*"));
+        let worker = TestWorker::start(builder);
+        for (actor, change) in [("mover", "org = 'b'"), ("of b", "id = id + 10")] {
+            database.execute(&format!(
+                r#"set local changes.actor = '{{"id": "{actor}"}}'; update pages set {change}"#
+            ));
+        }
+        worker.run_until_idle();
+
+        let actors = |recorder: &Recorder| {
+            assert!(recorder.events().iter().all(|event| event.changed().is_empty()));
+            Vec::from_iter(recorder.events().iter().map(|event| event.actor().map(|it| it.id)))
+        };
+        let by = |actor: &str, changes| vec![Some(actor.to_owned()); changes * rows];
+        assert_eq!(actors(&a), vec![None; rows]);
+        assert_eq!(actors(&b), [vec![None; rows], by("of b", 2)].concat());
+        assert_eq!(actors(&all), [by("mover", 2), by("of b", 2)].concat());
+        for (tenant, recorder) in [("a", &a), ("b", &b)] {
+            let entries = worker.app().history::<Page>().tenant(tenant).load().unwrap().entries;
+            let kept = entries.iter().rev().map(|entry| entry.actor.clone().map(|it| it.id));
+            assert_eq!(Vec::from_iter(kept), actors(recorder));
+        }
+    }
+}
+
+#[test]
+fn one_side_of_a_move_follows_its_record_to_a_new_key() {
+    let database = items::database();
+    database.execute("set local changes.capture = off; insert into items values (7, 'north')");
+    let without_history = Descriptor { history: false, ..Item::descriptor().clone() };
+    let north = Subscription::matching("north", "*").tenant("north").retry(Retry::never());
+    let builder = Protobase::builder(database.pool()).resource::<Item>();
+    let worker = TestWorker::start(builder.subscribe(north.run(|_, _| Err("down".into()))));
+    database.execute("update items set shop = 'south'");
+    worker.run_until_idle();
+    drop(worker);
+
+    database.execute(
+        "update changes.log set entries = ''; delete from changes.history;
+         alter table items drop constraint items_pkey, add uid text primary key default 'u7'",
+    );
+    let mut rekeyed = Descriptor { key: vec!["uid".into()], ..without_history };
+    rekeyed.fields.extend(crate::capture::rig::resource("items", &["uid"]).fields);
+    install(&mut database.connect(), &Schemas::default(), &[rekeyed], None).unwrap();
+    let operator = Operator::new(database.pool()).unwrap();
+    assert_eq!(operator.erase(&Erasure::record("items", &["u7"])).unwrap().jobs, 1);
 }

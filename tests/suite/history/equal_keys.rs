@@ -1,10 +1,13 @@
 //! Keys that are spelt differently and that PostgreSQL holds equal.
 
 use diesel::prelude::*;
-use protobase::__private::{Descriptor, FieldDescriptor, Schemas, install};
+use protobase::__private::{Descriptor, Schemas, install};
 use protobase::operate::{Erasure, Operator};
 use protobase::prelude::*;
-use protobase::testing::{Recorder, TestDatabase, TestWorker};
+use protobase::testing::{Recorder, TestDatabase, TestServer, TestWorker};
+
+use crate::capture::rig::resource;
+use crate::promises::databases::copy;
 
 diesel::table! { people (email) { email -> Citext, note -> Text } }
 
@@ -23,6 +26,10 @@ const TYPES: &str = "
     create extension citext schema extensions;
     create domain address as extensions.citext;
     create collation ignoring_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);";
+
+fn keyed_by_two(table: &str) -> Descriptor {
+    Descriptor { key: vec!["part".into(), "k".into()], ..resource(table, &["part", "k", "note"]) }
+}
 
 fn dispatch(database: &TestDatabase) {
     TestWorker::start(Protobase::builder(database.pool())).run_until_idle();
@@ -47,23 +54,11 @@ fn they_are_one_record_in_history_and_erasing() {
         ("bpchar", ["a ", "a  ", "a", "b"]),
         ("jsonb", ["[1.0]", "[1.00]", "[1]", "[2]"]),
     ];
-    let field = |name: &str| FieldDescriptor {
-        name: name.into(),
-        column: name.into(),
-        ..Default::default()
-    };
     let resources = Vec::from_iter(cases.iter().enumerate().map(|(place, (key_type, _))| {
         database.execute(&format!(
             "create table t{place} (part int, k {key_type}, note text, primary key (part, k))"
         ));
-        Descriptor {
-            name: format!("t{place}"),
-            table: format!("t{place}"),
-            key: vec!["part".into(), "k".into()],
-            fields: ["part", "k", "note"].map(field).into(),
-            history: true,
-            ..Descriptor::default()
-        }
+        keyed_by_two(&format!("t{place}"))
     }));
     install(&mut database.connect(), &Schemas::default(), &resources, None).unwrap();
     let operator = Operator::new(database.pool()).unwrap();
@@ -113,4 +108,20 @@ fn a_typed_key_finds_them_too_and_the_notice_has_the_stored_spelling() {
     TestWorker::of(&app).run_until_idle();
     assert_eq!(recorder.events()[0].key()["email"], "Ann@Example.test");
     assert!(!everything(&database).to_lowercase().contains("ann@"));
+}
+
+#[test]
+fn a_restore_that_renumbers_an_enums_labels_hides_no_entry() {
+    let server = TestServer::start();
+    let [original, restored] = [(); 2].map(|()| server.database());
+    original.execute(&format!(
+        "{TYPES} create type provider as enum ('mail', 'phone');
+         create table logins (part provider, k extensions.citext, note text, primary key (part, k))"
+    ));
+    install(&mut original.connect(), &Schemas::default(), &[keyed_by_two("logins")], None).unwrap();
+    original.execute("insert into logins values ('mail', 'Ann', 'PRIVATE')");
+    dispatch(&original);
+    copy(&server, &original, &[], &restored);
+    let operator = Operator::new(restored.pool()).unwrap();
+    assert_eq!(operator.erase(&Erasure::record("logins", &["mail", "ann"])).unwrap().history, 1);
 }

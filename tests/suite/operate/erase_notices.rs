@@ -1,5 +1,7 @@
 //! What subscribers hear of an erasure, and what a delivery that outlasts one can store.
 
+use std::collections::BTreeSet;
+
 use protobase::operate::{Erasure, JobState};
 use protobase::prelude::*;
 use protobase::testing::{Recorder, TestWorker};
@@ -70,18 +72,21 @@ fn a_deletion_that_was_never_dispatched_gives_a_notice_and_then_no_trace() {
 #[test]
 fn a_tenant_that_missed_the_records_leaving_hears_too() {
     let bank = Bank::adopting(OPENING);
-    let [north, south] = [(); 2].map(|()| Recorder::new());
+    let [north, south, all] = [(); 3].map(|()| Recorder::new());
     let builder = (bank.builder())
         .subscribe(north.subscription("north", "accounts.*").tenant("north"))
         .subscribe(south.subscription("south", "accounts.*").tenant("south"));
-    let app = builder.build().unwrap();
+    let app = builder.subscribe(all.subscription("all", "*")).build().unwrap();
     bank.execute("update accounts set branch = 'south'");
     bank.execute("delete from accounts");
     bank.worker().run_until_idle();
-    assert_eq!(erase(&bank), 2);
+    assert_eq!(erase(&bank), 4);
     TestWorker::of(&app).run_until_idle();
     assert_eq!(north.events()[0].tenant(), Some("north"));
     assert_eq!(south.events()[0].tenant(), Some("south"));
+    let ids = |events: Vec<AnyEvent>| BTreeSet::from_iter(events.iter().map(AnyEvent::id));
+    assert_eq!(ids(all.events()), ids([north.events(), south.events()].concat()));
+    assert_eq!(ids(all.events()).len(), 2);
 }
 
 #[test]
@@ -117,7 +122,8 @@ fn a_typed_subscription_takes_it_apart_or_gets_a_dead_letter() {
 
 #[test]
 fn a_retry_that_fails_after_the_erasure_stores_no_error() {
-    for erasure in [Erasure::of::<Account>(&4711), Erasure::actor("u_private")] {
+    let erasures = [Erasure::of::<Account>(&4711), Erasure::actor("u_private")];
+    for (erasure, erased) in erasures.into_iter().zip(["Ms Private", "u_private"]) {
         let (bank, started, gate) = (Bank::open(), Seen::default(), Gate::default());
         let (noted, held) = (started.clone(), gate.clone());
         let quoting = Subscription::<Event<Account>>::all("quoting").retry(Retry::never());
@@ -126,7 +132,7 @@ fn a_retry_that_fails_after_the_erasure_stores_no_error() {
             if noted.count() > 1 {
                 held.pass();
             }
-            Err(format!("QUOTED {event:?}").into())
+            Err(format!("cannot take {event:?}").into())
         });
         let worker = TestWorker::start(bank.builder().subscribe(quoting));
         bank.execute_as("u_private", OPENING);
@@ -140,7 +146,7 @@ fn a_retry_that_fails_after_the_erasure_stores_no_error() {
         gate.open();
         eventually("the failure is noted", || failed_at() != before);
         worker.run_until_idle();
-        assert_eq!(bank.tables_holding("QUOTED"), [""; 0]);
+        assert_eq!(bank.tables_holding(erased), [""; 0]);
     }
 }
 
@@ -168,4 +174,68 @@ fn a_replaced_worker_cannot_pause_a_subscription() {
     gate.open();
     worker.shutdown();
     assert_eq!(bank.value("select paused from changes.subscriptions"), "false");
+}
+
+#[test]
+fn the_notice_waits_for_a_delivery_that_still_runs() {
+    for fails in [false, true] {
+        let (bank, done, gate) = (Bank::open(), Seen::default(), Gate::default());
+        let (indexed, dropped, held) = (done.clone(), done.clone(), gate.clone());
+        let search = Subscription::<Event<Account>>::all("search").retry(Retry::never());
+        let search = search.run(move |_, _| {
+            held.pass();
+            indexed.push("indexed");
+            if fails { Err("too late".into()) } else { Ok(()) }
+        });
+        let search = search.on_erased(move |_, _| {
+            dropped.push("dropped");
+            Ok(())
+        });
+        let worker = TestWorker::start(bank.builder().subscribe(search));
+        let states = || bank.column("select state from jobs.jobs order by id");
+        bank.execute(OPENING);
+        eventually("it is stored as running", || states() == ["running"]);
+        bank.execute("delete from accounts");
+        erase(&bank);
+        assert_eq!(bank.tables_holding("Ms Private"), [""; 0]);
+        eventually("the notice has had its turn", || {
+            done.count() > 0 || states() == ["running", "blocked"]
+        });
+
+        gate.open();
+        worker.run_until_idle();
+        assert_eq!(done.wait_for(2)[..2], ["indexed", "dropped"]);
+        assert_eq!(states(), [""; 0]);
+    }
+}
+
+#[test]
+fn what_is_written_during_an_erasure_follows_the_notice() {
+    let bank = Bank::adopting(OPENING);
+    let worker = TestWorker::start(bank.builder().subscribe(refusing("search", |_| true)));
+    bank.execute("delete from accounts");
+    worker.run_until_idle();
+    bank.operator().pause("search").unwrap();
+    let mut meanwhile = Some(|| {
+        bank.operator().resume("search").unwrap();
+        bank.execute("insert into accounts (id) values (4711)");
+        worker.run_until_idle();
+        bank.operator().pause("search").unwrap();
+    });
+    let erasure = Erasure::of::<Account>(&4711);
+    let report = |_, _| meanwhile.take().into_iter().for_each(|write| write());
+    bank.operator().erase_with_progress(&erasure, report).unwrap();
+    drop(worker);
+
+    let order = Seen::default();
+    let noted = order.clone();
+    let search = Subscription::matching("search", "*").run(move |event, _| {
+        noted.push(event.name().to_owned());
+        Ok(())
+    });
+    let worker = TestWorker::start(bank.builder().subscribe(search));
+    bank.operator().resume("search").unwrap();
+    worker.run_until_idle();
+    assert_eq!(order.all(), ["accounts.erased", "accounts.created"]);
+    assert_eq!(worker.app().history::<Account>().load().unwrap().entries.len(), 1);
 }

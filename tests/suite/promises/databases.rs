@@ -23,7 +23,7 @@ fn recording(bank: &Bank) -> (Recorder, TestWorker) {
 }
 
 /// Errors are left to what follows, as psql leaves them by default.
-fn copy(server: &TestServer, from: &TestDatabase, options: &[&str], to: &TestDatabase) {
+pub fn copy(server: &TestServer, from: &TestDatabase, options: &[&str], to: &TestDatabase) {
     let mut dump = server.program("pg_dump");
     let mut dump = dump.args(options).arg(from.url()).stdout(Stdio::piped()).spawn().unwrap();
     let mut restore = server.program("psql");

@@ -1,7 +1,7 @@
 //! The guarantees, under random transactions, crashes and deploys.
 
 mod crashes;
-mod databases;
+pub mod databases;
 mod deploys;
 mod model;
 mod secrets;

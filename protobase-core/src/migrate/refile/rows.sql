@@ -14,7 +14,10 @@ language sql stable as $$
     from {changes}.history h where h.resource = any (resources)
     union all (
         select distinct on (1) (entry ->> 'sequence')::bigint, entry ->> 'resource', entry ->> 'key',
-            entry ->> 'operation' = 'create', entry ->> 'before', entry ->> 'after'
+            -- One tenant's side of a move looks like a create or a delete, but the row was there throughout.
+            entry ->> 'operation' = 'create' and entry -> 'side' is null,
+            coalesce(entry ->> 'before', case when entry -> 'side' is not null then entry ->> 'after' end),
+            coalesce(entry ->> 'after', case when entry -> 'side' is not null then entry ->> 'before' end)
         from (
             select nullif(string_to_table(l.entries, chr(10)), '')::json from {changes}.log l
             where {changes}.mentions(l.entries, resources)
@@ -23,7 +26,8 @@ language sql stable as $$
         ) e (entry)
         where entry ->> 'resource' = any (resources) and not exists (
             select from {changes}.history h
-            where h.resource = any (resources) and h.sequence = (entry ->> 'sequence')::bigint))
+            where h.resource = any (resources) and h.sequence = (entry ->> 'sequence')::bigint)
+        order by 1, entry -> 'side' is not null)
 $$;
 
 -- The former key, the new key and the likeness of each row of the table, or of those written `since`.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use diesel::sql_types::{BigInt, Nullable, Text};
+use notices::Notices;
 use rewrite::Rewriter;
 use serde::{Deserialize, Serialize};
 use subject::Subject;
@@ -96,7 +97,8 @@ impl Operator {
         let store = &self.store;
         let (outbox, notices) =
             self.fenced(|conn| subject.erase_from_outbox(store, conn, &catalog))?;
-        let history = subject.erase_from_history(store, &catalog)?;
+        let kept_from = notices.as_ref().map_or(i64::MAX, Notices::sequence);
+        let history = subject.erase_from_history(store, &catalog, kept_from)?;
         let rewriter = Rewriter { store, subject: &subject, notices };
         let log = rewriter.log(progress)?;
         self.fenced(|_| Ok(()))?;

@@ -4,6 +4,7 @@
 //! that erases those changes, and held back until all are gone, so that none can follow it.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use diesel::prelude::*;
 use diesel::sql_types::{Array, BigInt, Text};
@@ -27,6 +28,8 @@ pub struct Unheard {
     pub sequence: Option<i64>,
     /// The only subscription that it was for.
     pub subscription: Option<String>,
+    /// The id of its deleted job. The notice takes that place, ahead of the record's new changes.
+    pub place: Option<i64>,
 }
 
 /// Leaves the notices of one erasure.
@@ -47,6 +50,8 @@ struct NoticeRow<'a> {
     tenant: Option<&'a str>,
     sequence: Option<i64>,
     subscription: Option<&'a str>,
+    place: Option<i64>,
+    number: i64,
     payload: String,
 }
 
@@ -69,52 +74,70 @@ impl Notices {
         &self.resource
     }
 
+    /// Whether the change was dispatched after the erasure began, and so stays.
+    pub fn precede(&self, entry: &Entry<'_>) -> bool {
+        self.sequence < entry.sequence
+    }
+
+    pub fn sequence(&self) -> i64 {
+        self.sequence
+    }
+
     /// An entry of the log, or with `job_of` one that was waiting as that subscription's job.
     pub fn unheard(&self, entry: &Entry<'_>, job_of: Option<&str>) -> Unheard {
-        let left = TenantMove::of(entry, &self.resource).map(|moved| moved.from);
+        let left = TenantMove::former_tenant(entry, &self.resource).map(Some);
         Unheard {
             key: entry.key.get().into(),
             tenants: left.into_iter().chain([entry.tenant.clone()]).collect(),
             sequence: job_of.is_none().then_some(entry.sequence),
             subscription: job_of.map(String::from).or(entry.audience.clone()),
+            place: None,
         }
     }
 
-    /// Gives a notice to each subscription that lacks one of these changes and has none yet.
-    pub fn leave(&self, store: &Store, conn: &mut PgConnection, changes: &[Unheard]) -> Result<()> {
+    /// Gives a notice to each subscription that lacks one of these changes and has none yet for
+    /// its key and tenant. Returns the new jobs' ids.
+    pub fn leave(
+        &self,
+        store: &Store,
+        conn: &mut PgConnection,
+        changes: &[Unheard],
+    ) -> Result<Vec<i64>> {
         if changes.is_empty() || self.resource.events.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let mut rows = Vec::new();
         for change in changes {
-            for tenant in &change.tenants {
+            let mut place = change.place;
+            for tenant in change.tenants.iter().rev() {
                 rows.push(NoticeRow {
                     record: record_hash(&self.origin, &change.key).cast_signed(),
                     tenant: tenant.as_deref(),
                     sequence: change.sequence,
                     subscription: change.subscription.as_deref(),
+                    place: place.take(),
+                    number: number(&change.key, tenant.as_deref()),
                     payload: self.payload(&change.key, tenant.clone())?,
                 });
             }
         }
-        (store.sql(include_str!("leave_notices.sql")))
+        let query = (store.sql(include_str!("leave_notices.sql")))
             .bind::<Array<Text>, _>(&self.resources)
-            .bind::<Text, _>(serde_json::json!(rows).to_string())
-            .execute(conn)?;
-        Ok(())
+            .bind::<Text, _>(serde_json::json!(rows).to_string());
+        Ok(query.rows::<BigInt>().load(conn)?)
     }
 
-    fn payload(&self, key: &str, tenant: Option<String>) -> Result<String> {
+    pub fn payload(&self, key: &str, tenant: Option<String>) -> Result<String> {
         let damaged = |_| Error::Stored("erasing stopped at a stored key that is damaged".into());
         let change = Entry {
             sequence: self.sequence,
             resource: Cow::Borrowed(&self.resource.name),
             operation: Operation::Erase,
             key: Cow::Borrowed(serde_json::from_str::<&RawValue>(key).map_err(damaged)?),
+            write: Some(number(key, tenant.as_deref())),
             tenant,
             started: self.time,
             written: self.time,
-            write: Some(0),
             ..Entry::default()
         };
         let event = Some(format!("{}.{ERASED}", self.resource.name));
@@ -122,9 +145,14 @@ impl Notices {
     }
 }
 
+/// Tells the notices of one erasure apart, in their ids too.
+fn number(key: &str, tenant: Option<&str>) -> i64 {
+    (record_hash(key, &serde_json::json!(tenant).to_string()) >> 1).cast_signed()
+}
+
 /// Makes the notices due that were held back.
-pub fn release(store: &Store, conn: &mut PgConnection, jobs: &[i64]) -> Result<()> {
+pub fn release(store: &Store, conn: &mut PgConnection, jobs: &BTreeSet<i64>) -> Result<()> {
     let query = "update {jobs}.jobs set run_at = statement_timestamp() where id = any ($1) and attempts = 0";
-    store.sql(query).bind::<Array<BigInt>, _>(jobs).execute(conn)?;
+    store.sql(query).bind::<Array<BigInt>, _>(Vec::from_iter(jobs)).execute(conn)?;
     Ok(())
 }

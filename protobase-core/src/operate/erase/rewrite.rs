@@ -1,13 +1,14 @@
 //! Erasing from the places that hold changes as JSON text.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
-use diesel::sql_types::{Array, BigInt, Text};
+use diesel::sql_types::{Array, BigInt, Bool, Text};
 use serde::Deserialize;
 
-use super::notices::Notices;
+use super::notices::{Notices, Unheard};
 use super::subject::{Subject, Verdict};
 use crate::deliver::Payload;
 use crate::error::{Error, Result};
@@ -30,7 +31,7 @@ pub struct Rewriter<'a> {
 pub struct RewrittenJobs {
     pub erased: u64,
     /// The ids of the record's notices.
-    pub notices: Vec<i64>,
+    pub notices: BTreeSet<i64>,
 }
 
 impl Rewriter<'_> {
@@ -66,7 +67,7 @@ impl Rewriter<'_> {
         let is_candidate = |line: &&str| !line.is_empty() && line.contains(&needle);
         let entries = text.lines().filter(is_candidate).map(serde_json::from_str);
         let entries: Vec<Entry<'_>> = entries.collect::<Result<_, _>>().map_err(damaged)?;
-        let mut verdicts = self.subject.judge(store, conn, &entries)?.into_iter().zip(&entries);
+        let mut verdicts = self.judge(conn, &entries)?.into_iter().zip(&entries);
 
         let (mut kept, mut unheard, mut erased) = (String::new(), Vec::new(), 0);
         for line in text.lines() {
@@ -86,11 +87,26 @@ impl Rewriter<'_> {
             let update = store.sql("update {changes}.log set entries = $2 where last = $1");
             update.bind::<BigInt, _>(last).bind::<Text, _>(kept).execute(conn)?;
         }
-        self.notices.iter().try_for_each(|it| it.leave(store, conn, &unheard))?;
+        self.leave_notices(conn, &unheard)?;
         Ok(erased)
     }
 
-    /// The notices that this leaves come after all other jobs, so it finds those too.
+    fn judge<'e>(
+        &self,
+        conn: &mut PgConnection,
+        entries: &[Entry<'e>],
+    ) -> Result<Vec<Verdict<'e>>> {
+        let verdicts = self.subject.judge(self.store, conn, entries)?.into_iter().zip(entries);
+        let is_new = |entry| self.notices.as_ref().is_some_and(|notices| notices.precede(entry));
+        Ok(verdicts
+            .map(|(verdict, entry)| if is_new(entry) { Verdict::Keep } else { verdict })
+            .collect())
+    }
+
+    fn leave_notices(&self, conn: &mut PgConnection, unheard: &[Unheard]) -> Result<Vec<i64>> {
+        self.notices.as_ref().map_or(Ok(Vec::new()), |it| it.leave(self.store, conn, unheard))
+    }
+
     pub fn jobs(&self) -> Result<RewrittenJobs> {
         let (mut after, mut done) = (0, RewrittenJobs::default());
         while let Some(last) =
@@ -112,27 +128,34 @@ impl Rewriter<'_> {
         conn.batch_execute(LIMIT_IDLING)?;
         let page = store.sql(include_str!("jobs_page.sql"));
         let page = page.bind::<BigInt, _>(after).bind::<Text, _>(self.subject.needle());
-        let jobs: Vec<(i64, String, String)> = page.rows::<(BigInt, Text, Text)>().load(conn)?;
+        let jobs: Vec<(i64, String, bool, String)> =
+            page.rows::<(BigInt, Text, Bool, Text)>().load(conn)?;
         let Some(&(last, ..)) = jobs.last() else { return Ok(None) };
-        let parse = |(.., payload): &(i64, String, String)| {
+        let parse = |(.., payload): &(i64, String, bool, String)| {
             let Payload { event, change } = serde_json::from_str(payload).map_err(damaged)?;
             Ok((event, change.into_owned()))
         };
         let (events, entries): (Vec<_>, Vec<_>) = jobs.iter().map(parse).collect::<Result<_>>()?;
-        let verdicts = self.subject.judge(store, conn, &entries)?;
+        let verdicts = self.judge(conn, &entries)?;
 
         let (mut deleted, mut unheard) = (Vec::new(), Vec::new());
         let (mut replaced, mut payloads) = (Vec::new(), Vec::new());
         for (place, (verdict, event)) in verdicts.into_iter().zip(events).enumerate() {
-            let (id, subscription, _) = &jobs[place];
+            let (id, subscription, is_running, _) = &jobs[place];
             match verdict {
                 Verdict::Keep => {}
-                Verdict::Notice => done.notices.push(*id),
+                Verdict::Notice => drop(done.notices.insert(*id)),
                 Verdict::Delete => {
-                    let job_of = Some(subscription.as_str());
-                    unheard
-                        .extend(self.notices.iter().map(|it| it.unheard(&entries[place], job_of)));
-                    deleted.push(*id);
+                    let (Some(notices), entry) = (&self.notices, &entries[place]) else { continue };
+                    let place = (!is_running).then_some(*id);
+                    unheard.push(Unheard { place, ..notices.unheard(entry, Some(subscription)) });
+                    if *is_running {
+                        // Its row stays, emptied, so that the notice waits for the attempt to end.
+                        payloads.push(notices.payload(entry.key.get(), entry.tenant.clone())?);
+                        replaced.push(*id);
+                    } else {
+                        deleted.push(*id);
+                    }
                 }
                 Verdict::Replace(change) => {
                     let payload = Payload { event, change: Cow::Owned(*change) };
@@ -142,13 +165,13 @@ impl Rewriter<'_> {
             }
         }
         done.erased += (deleted.len() + replaced.len()) as u64;
-        self.notices.iter().try_for_each(|it| it.leave(store, conn, &unheard))?;
         store
             .sql(include_str!("rewrite_jobs.sql"))
             .bind::<Array<BigInt>, _>(deleted)
             .bind::<Array<BigInt>, _>(replaced)
             .bind::<Array<Text>, _>(payloads)
             .execute(conn)?;
+        done.notices.extend(self.leave_notices(conn, &unheard)?);
         Ok(Some(last))
     }
 }

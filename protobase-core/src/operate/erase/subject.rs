@@ -1,5 +1,5 @@
 use diesel::prelude::*;
-use diesel::sql_types::{Array, Bool, Nullable, Text};
+use diesel::sql_types::{Array, BigInt, Bool, Nullable, Text};
 use serde_json::json;
 
 use super::notices::{Notices, Unheard};
@@ -167,19 +167,27 @@ impl Subject {
             tenants: row.old.iter().chain(&row.new).map(tenant).collect(),
             sequence: None,
             subscription: row.audience.clone(),
+            place: None,
         });
         notices.leave(store, conn, &Vec::from_iter(unheard))?;
         Ok((rows.len() as u64, Some(notices)))
     }
 
-    pub fn erase_from_history(&self, store: &Store, catalog: &Catalog) -> Result<u64> {
+    /// A record keeps its changes from the sequence `kept_from` on.
+    pub fn erase_from_history(
+        &self,
+        store: &Store,
+        catalog: &Catalog,
+        kept_from: i64,
+    ) -> Result<u64> {
         let erase = |resource: &String| {
             let query = match self {
                 Self::Record { resources, .. } if !resources.contains(resource) => return Ok(0),
                 Self::Record { key, .. } => store
                     .sql(include_str!("history_record.sql"))
                     .bind::<Text, _>(resource)
-                    .bind::<Text, _>(key),
+                    .bind::<Text, _>(key)
+                    .bind::<BigInt, _>(kept_from),
                 Self::Actor(id) => store
                     .sql(include_str!("history_actor.sql"))
                     .bind::<Text, _>(resource)

@@ -172,7 +172,8 @@ fn check(server: &TestServer, seed: u64) {
         for (&key, life) in &lives {
             let (expected, about) = (life.seen_by(name), format!("seed {seed}: {name}, {key}"));
             let mut arrived = first_arrivals.remove(&(name, key)).unwrap_or_default();
-            let is_notified = life.erased && arrived.pop_if(|last| last.is_none()).is_some();
+            let is_notified = life.erased && arrived.last() == Some(&None);
+            while is_notified && arrived.pop_if(|last| last.is_none()).is_some() {}
             let arrived: Vec<_> = arrived.into_iter().map(|seen| seen.expect(&about)).collect();
             let due = if is_notified { arrived.len().min(expected.len()) } else { expected.len() };
             assert_eq!(arrived, expected[..due], "{about}");

@@ -186,11 +186,13 @@ begin
     for failure in
         select * from json_to_recordset(failed) f(id bigint, attempts integer, error text, delay float8)
     loop
+        -- Its payload lost a value meanwhile: the error may quote that, and the attempt says nothing of what is left.
+        update {jobs}.jobs set state = 'waiting', run_at = due, attempts = greatest(attempts - 1, 0), lease = null, redacted = false
+        where id = failure.id and lease is not distinct from lease_token and state is not distinct from 'running' and redacted;
         update {jobs}.jobs
         set state = (case when failure.delay is null then 'dead' else 'waiting' end)::{jobs}.state,
             run_at = due + make_interval(secs => coalesce(failure.delay, 0)),
-            last_error = case when redacted then '[erased]' else failure.error end,
-            attempts = failure.attempts, lease = null, suspect = false, redacted = false
+            attempts = failure.attempts, last_error = failure.error, lease = null, suspect = false
         where id = failure.id and lease is not distinct from lease_token and state is not distinct from 'running';
     end loop;
     return deleted;

@@ -2,16 +2,24 @@
 -- ignores case, 1.0 and 1.00. Only the key's own types can tell.
 
 -- An expression that reads the stored key `k` as a row of those types. Null if the resource's equal
--- keys are always spelt alike. It names the collations' versions, on which their hashes depend.
+-- keys are always spelt alike. Its comments name all else that the row's hash depends on. An enum
+-- is read as text, since it hashes by its labels' oids, which a restore changes.
 create or replace function {changes}.key_reader(resource text) returns text
 language sql stable set search_path = pg_catalog, pg_temp as $$
-    select format('row(%s)', string_agg(format('(select v::%s%s from json_to_record(json_build_object(''v'', k::json -> %s)) j (v %s))',
-            t.declared, ' collate ' || co.oid::regcollation || coalesce(' /* ' || pg_collation_actual_version(co.oid) || ' */', ''),
-            c.place - 1, case when not (c.item -> 'as_text')::boolean then t.declared
-                when (c.item -> 'array')::boolean then 'text[]' else 'text' end), ', ' order by c.place))
+    select format('row(%s) /* %s */', string_agg(
+            format('(select v::%s%s from json_to_record(json_build_object(''v'', k::json -> %s)) j (v %s)) /* %s */',
+                t.name, ' collate ' || co.oid::regcollation, c.place - 1,
+                case when (c.item -> 'as_text')::boolean then text_form else t.name end,
+                concat(pg_collation_actual_version(co.oid), (select oid from pg_type
+                    where typtype in ('c', 'r', 'm') and typnamespace::regnamespace::text <> 'pg_catalog'
+                        and typname = c.item #>> '{declared,name}' limit 1))),
+            ', ' order by c.place),
+        (select hashtext(datctype::text) from pg_database where datname = current_database()))
     from {changes}.resources r
     cross join jsonb_array_elements(r.capture -> 'key') with ordinality c (item, place)
-    cross join format('%I.%I', c.item #>> '{declared,schema}', c.item #>> '{declared,name}') t (declared)
+    cross join concat('text', case when (c.item -> 'array')::boolean then '[]' end) text_form
+    cross join concat(case c.item ->> 'base' when 'enum' then text_form
+        else format('%I.%I', c.item #>> '{declared,schema}', c.item #>> '{declared,name}') end) t (name)
     left join pg_namespace n on n.nspname = r.capture ->> 'schema'
     left join pg_class rel on rel.relnamespace = n.oid and rel.relname = r.capture ->> 'table'
     left join pg_attribute a on a.attrelid = rel.oid and a.attname = c.item ->> 'name'

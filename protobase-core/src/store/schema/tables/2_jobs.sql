@@ -3,7 +3,7 @@ alter table {jobs}.jobs
     add subscription text collate "C",
     -- The hash of the record whose order it keeps. Null when the subscription is unordered.
     add record bigint,
-    -- Its payload lost a value while it ran, so the error of that attempt must not be stored.
+    -- Its payload lost a value while it ran, so a failure of that attempt is neither stored nor counted.
     add redacted boolean not null default false,
     -- A JSON object of text, from whoever enqueued it.
     add metadata text;
