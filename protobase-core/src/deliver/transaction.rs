@@ -10,7 +10,7 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use diesel::connection::{AnsiTransactionManager as Ansi, TransactionManager};
 use diesel::prelude::*;
-use diesel::sql_types::{BigInt, Text};
+use diesel::sql_types::{BigInt, Bool, Text};
 use sha2::{Digest, Sha256};
 
 use super::delivery::Delivery;
@@ -20,7 +20,7 @@ use crate::error::{BoxError, Error, Result};
 use crate::jobs::Context;
 use crate::runtime::{Failure, Helper, Lease, MOST_ABANDONED, Outcome, TICK};
 use crate::store::calls::{Call, Stage};
-use crate::store::{PooledConnection, report_statements};
+use crate::store::{PooledConnection, WithRows, report_statements};
 
 /// How a transaction ended.
 pub enum Ended {
@@ -90,7 +90,10 @@ impl<'a> Transactions<'a> {
         })?;
         let (mut conn, outcome) = match self.wait(&returned, &call, &reached) {
             Ok(returned) => returned,
-            Err(ended) => return self.give_up(call).map(|()| ended),
+            Err(ended) => {
+                self.give_up(call);
+                return Ok(ended);
+            }
         };
         drop(call);
 
@@ -161,22 +164,38 @@ impl<'a> Transactions<'a> {
         }
     }
 
-    fn give_up(&mut self, call: Arc<Call>) -> Result<()> {
+    fn give_up(&mut self, call: Arc<Call>) {
         self.helper.abandon();
         self.lane.runtime.watchdog.give_up(&call);
         self.hung.push(Arc::downgrade(&call));
         drop(call);
-        self.end_stale()
+        // The attempt has failed either way, and must be counted.
+        if let Err(error) = self.end_stale() {
+            tracing::warn!(%error, "cannot end the transaction of a handler that was given up");
+        }
     }
 
     /// The transaction of a frozen holder or a hung handler can never commit, but its locks would
     /// stop the next handler.
     pub fn end_stale(&self) -> Result<()> {
         let store = &self.lane.runtime.store;
-        let query = (store.sql(include_str!("end_stale_transaction.sql")))
-            .bind::<Text, _>(&self.digest)
-            .bind::<BigInt, _>(self.lease.token);
-        store.run(|conn| query.execute(conn)).map(drop)
+        let holds = store
+            .sql(include_str!("holds_lease.sql"))
+            .bind::<BigInt, _>(self.lease.token)
+            .rows::<Bool>();
+        let end =
+            store.sql(include_str!("end_stale_transaction.sql")).bind::<Text, _>(&self.digest);
+        let mut conn = store.connection()?;
+        let outcome = store.run_as_login(
+            &mut conn,
+            |conn| holds.get_result::<bool>(conn),
+            |conn, holds| end.bind::<Bool, _>(holds).execute(conn),
+        );
+        match outcome {
+            Ok(_) => self.lane.runtime.watchdog.lender.take_back(conn),
+            Err(_) => drop(store.return_if_writable(conn)),
+        }
+        outcome.map(drop)
     }
 }
 

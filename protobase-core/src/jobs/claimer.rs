@@ -238,7 +238,7 @@ impl<'a> Claimer<'a> {
 }
 
 /// Returns the server's incarnation, and which of the `kept` jobs the lease really has.
-pub(super) fn give_back_all_but(
+fn give_back_all_but(
     store: &Store,
     conn: &mut PgConnection,
     lease: i64,

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use diesel::PgConnection;
+use diesel::prelude::*;
+use diesel::sql_types::{Array, BigInt, Text};
 use parking_lot::Mutex;
 
-use super::claimer::give_back_all_but;
 use super::{Claimed, Claimer, Context, Finished, Job, JobOptions, Services};
 use crate::error::{BoxError, Result};
 use crate::runtime::{Crew, Inbox, Lease, Outcome, Runtime, TICK, Work};
@@ -56,6 +56,16 @@ struct Queue {
     finished: Vec<Finished>,
     /// Outcomes on their way to the database.
     settling: Vec<Finished>,
+    /// Jobs that will not start here, and that the claimer still counts as its own.
+    withdrawn: Vec<i64>,
+    /// How often [`JobLane::give_back_idle`] has begun.
+    withdrawals: u64,
+}
+
+impl Queue {
+    fn withdraw_ready(&mut self) {
+        self.withdrawn.extend(self.ready.drain(..).map(|job| job.claim.id));
+    }
 }
 
 impl Work for Queue {
@@ -147,15 +157,26 @@ impl JobLane {
     }
 
     /// Leaves the jobs that this lane has claimed to other workers, when it cannot do so itself.
-    pub fn give_back_all(
+    /// Those whose handlers run are kept, or they would run twice at once.
+    pub fn give_back_idle(
         &self,
         runtime: &Runtime,
         conn: &mut PgConnection,
         lease: &Lease,
     ) -> Result<()> {
-        let (store, kind) = (&runtime.store, self.handler.kind);
-        store.run_on(conn, |conn| give_back_all_but(store, conn, lease.token, kind, &[]))?;
-        Ok(())
+        let crew = self.crew.lock().clone().filter(|(token, _)| *token == lease.token);
+        let running = crew.map_or_else(Vec::new, |(_, crew)| {
+            crew.with(|queue, running| {
+                queue.withdraw_ready();
+                queue.withdrawals += 1;
+                running.iter().map(|run| run.task.claim.id).collect()
+            })
+        });
+        let query = (runtime.store.sql(include_str!("give_back_unlocked.sql")))
+            .bind::<BigInt, _>(lease.token)
+            .bind::<Text, _>(self.handler.kind)
+            .bind::<Array<BigInt>, _>(running);
+        runtime.store.run_on(conn, |conn| query.execute(conn)).map(drop)
     }
 
     fn crew_under(&self, runtime: &Arc<Runtime>, lease: &Arc<Lease>) -> Arc<Crew<Queue>> {
@@ -197,23 +218,28 @@ impl Shift<'_> {
         if stalled {
             self.ahead = 0;
         }
-        let unstarted = self.with_queue(|queue, running| {
+        let (unstarted, withdrawals) = self.with_queue(|queue, running| {
             let stuck = stalled && running >= handler.options.concurrency;
             if stuck || runtime.is_stopping() {
-                std::mem::take(&mut queue.ready)
-            } else {
-                VecDeque::new()
+                queue.withdraw_ready();
             }
+            (std::mem::take(&mut queue.withdrawn), queue.withdrawals)
         });
         if !unstarted.is_empty() || self.audit_at <= Instant::now() {
-            self.claimer.give_back(unstarted.iter().map(|job| job.claim.id))?;
+            self.claimer.give_back(unstarted)?;
             self.audit_at = Instant::now() + AUDIT;
         }
         if !runtime.is_stopping() {
             let room = |places: usize| places.saturating_sub(self.claimer.outstanding());
             let threads = handler.options.concurrency;
             let claimed = self.claimer.claim(room(threads + self.ahead), room(threads))?;
-            self.with_queue(|queue, _| queue.ready.extend(claimed));
+            self.with_queue(|queue, _| {
+                queue.ready.extend(claimed);
+                // They may have been given back before they got here.
+                if queue.withdrawals != withdrawals {
+                    queue.withdraw_ready();
+                }
+            });
         }
         Ok(())
     }

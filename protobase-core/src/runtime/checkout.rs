@@ -1,5 +1,7 @@
 //! Connections for handlers' own use.
 
+use std::time::Instant;
+
 use crossbeam_channel::RecvTimeoutError;
 
 use super::{Runtime, TICK};
@@ -13,6 +15,7 @@ impl Runtime {
     /// holds the handler up for seconds and not until its timeout.
     pub fn check_out(&self) -> Result<PooledConnection> {
         let mut helper = self.shared.idle_helpers.lock().pop().unwrap_or_default();
+        let (began, timeout) = (Instant::now(), self.store.pool().connection_timeout());
         loop {
             let caller = self.watchdog.caller(PART);
             let store = self.store.watched(&self.watchdog.calls, &caller);
@@ -32,6 +35,10 @@ impl Runtime {
                 }
             }
             helper.abandon();
+            if began.elapsed() > timeout {
+                let why = format!("none of the pool's connections answered within {timeout:?}");
+                return Err(Error::Connection(why));
+            }
         }
     }
 }

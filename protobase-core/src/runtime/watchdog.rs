@@ -109,7 +109,8 @@ impl Watchdog {
             Nullable<Double>,
         )>();
         let asked_at = Instant::now();
-        let sessions: Vec<Session> = store.run_on(conn, |conn| query.load(conn))?;
+        let sessions: Vec<Session> =
+            store.run_as_login(conn, |_| Ok(()), |conn, ()| query.load(conn))?;
         for call in self.calls.under_way() {
             call.update(|state| {
                 if state.since < asked_at {
@@ -125,7 +126,12 @@ impl Watchdog {
         let query = labelled(include_str!("end_orphans.sql"))
             .bind::<Array<Text>, _>(abandoned)
             .bind::<Double, _>(self.patience.as_secs_f64());
-        if let Err(error) = store.run_on(conn, |conn| query.execute(conn)) {
+        let live = store.sql(include_str!("live_workers.sql")).rows::<Text>();
+        if let Err(error) = store.run_as_login(
+            conn,
+            |conn| live.load::<String>(conn),
+            |conn, live| query.bind::<Array<Text>, _>(live).execute(conn),
+        ) {
             tracing::warn!(%error, "cannot end the transactions of silent connections");
         }
         Ok(())
@@ -148,7 +154,7 @@ impl Watchdog {
     pub fn is_silent(&self, call: &Call) -> bool {
         let state = call.state();
         let allowance = self.allowance(&call.caller, Some(call.site));
-        let limit = limit(&state, self.patience, allowance, self.lender.stuck() > 0);
+        let limit = limit(&state, self.patience, allowance, &self.lender);
         limit.is_some_and(|limit| state.alive_at.elapsed() > limit)
     }
 
@@ -265,7 +271,8 @@ fn observe(state: &mut CallState, tag: &str, sessions: &[Session]) {
         (_, Backend::Missing) => false,
         // A handler's time is limited by its timeout.
         (_, Backend::Blocked(_)) | (Stage::Handler, _) => true,
-        (stage, backend) => stage == Stage::HandlerStatement && backend == Backend::Running,
+        (Stage::HandlerStatement, Backend::Running | Backend::Transferring) => true,
+        _ => false,
     };
     let changes = own.iter().filter_map(|session| {
         now.checked_sub(Duration::try_from_secs_f64(session.unchanged_for?).unwrap_or_default())
@@ -278,14 +285,17 @@ fn limit(
     state: &CallState,
     patience: Duration,
     allowance: f64,
-    others_are_stuck: bool,
+    lender: &Lender,
 ) -> Option<Duration> {
     let doubtful = patience * BENEFIT_OF_DOUBT;
     let usual = match (state.stage, state.backend) {
         (Stage::Queue, _) => return Some(doubtful),
-        // Connections fall silent together, and the pool's idle ones can only be tried one by one.
-        (Stage::Checkout, _) if others_are_stuck => return Some(patience / 2),
-        (Stage::Checkout, _) => return Some(patience),
+        (Stage::Checkout, _) => {
+            // Connections fall silent together, and the pool's idle ones can only be tried one by one.
+            let least = if lender.stuck() > 0 { patience / 2 } else { patience };
+            // A ping that was answered late shows a queue, as at a busy PgBouncer.
+            return Some((lender.slow_ping() * 2).clamp(least, doubtful));
+        }
         (Stage::Handler, Backend::Missing) | (Stage::HandlerStatement, _) => doubtful,
         (Stage::Handler, _) => return None,
         (Stage::Statement, Backend::Unknown | Backend::Missing | Backend::Idle) => patience,

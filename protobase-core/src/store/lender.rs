@@ -19,6 +19,9 @@ const LOOK: Duration = Duration::from_millis(5);
 const GROW: Duration = Duration::from_millis(100);
 /// Long enough for the connections that were in use to have been idle too.
 const SUSPECT_FOR: Duration = Duration::from_secs(30);
+/// From when a ping counts as slow, and for how long that is remembered.
+const SLOW_PING: Duration = Duration::from_millis(500);
+const SLOW_FOR: Duration = Duration::from_secs(30);
 /// The reserve is taken only from a pool that has this many places free.
 const ROOM_FOR_RESERVE: u32 = 4;
 
@@ -44,6 +47,8 @@ pub struct Lender {
     /// The calls that were given up while they held a place in the present pool.
     stuck: Mutex<Vec<Weak<Call>>>,
     suspected_at: Mutex<Option<Instant>>,
+    /// When the last slow ping was answered, and how long it took.
+    slow_ping: Mutex<Option<(Instant, Duration)>>,
     /// Held during a sweep, or the pool would give the same connection again. They are kept here so
     /// that another thread can return them if the sweep meets a silent one.
     swept: Mutex<Vec<PooledConnection>>,
@@ -51,8 +56,9 @@ pub struct Lender {
 
 impl Lender {
     pub fn new(source: Arc<Source>) -> Self {
-        let (spare, spare_is_back, reserve, stuck, suspected_at, swept) = Default::default();
-        Self { source, spare, spare_is_back, reserve, stuck, suspected_at, swept }
+        let (spare, spare_is_back, reserve, stuck, suspected_at, slow_ping, swept) =
+            Default::default();
+        Self { source, spare, spare_is_back, reserve, stuck, suspected_at, slow_ping, swept }
     }
 
     /// The spare connection or one from the pool, whichever is free first.
@@ -75,11 +81,15 @@ impl Lender {
                 let wait = if may_take_spare { Duration::ZERO } else { GROW };
                 pool.get_timeout(wait).map_err(|error| keep_telling(&mut refusal, error)).ok()
             };
+            let asked_at = Instant::now();
             let conn = match call {
                 Some(call) => call.during(Stage::Checkout, check_out),
                 None => check_out(),
             };
             if let Some(conn) = conn {
+                if asked_at.elapsed() > SLOW_PING {
+                    *self.slow_ping.lock() = Some((Instant::now(), asked_at.elapsed()));
+                }
                 return Ok(conn);
             }
             let longest = match pool.state().connections > self.unusable() {
@@ -94,6 +104,12 @@ impl Lender {
             }
             self.spare_is_back.wait_for(&mut self.spare.lock(), LOOK);
         }
+    }
+
+    /// How long the last slow ping took, or zero if there was none lately.
+    pub fn slow_ping(&self) -> Duration {
+        let recent = self.slow_ping.lock().filter(|(at, _)| at.elapsed() < SLOW_FOR);
+        recent.map_or(Duration::ZERO, |(_, took)| took)
     }
 
     /// Takes back a connection that is known to work.

@@ -159,6 +159,25 @@ impl Store {
         self.check_wanted().and(outcome)
     }
 
+    /// Runs a statement that looks at sessions or ends them. After `SET ROLE`, PostgreSQL allows
+    /// that not even for the login's own, so the role is put aside. The login may have no grants:
+    /// `read` gets what is needed from our tables first, in the same transaction.
+    #[track_caller]
+    pub fn run_as_login<R, T>(
+        &self,
+        conn: &mut PgConnection,
+        read: impl FnOnce(&mut PgConnection) -> QueryResult<R>,
+        statement: impl FnOnce(&mut PgConnection, R) -> QueryResult<T>,
+    ) -> Result<T> {
+        let _call = self.call(Stage::Statement)?;
+        let outcome = self.short_transaction(conn, |conn| {
+            let found = read(conn)?;
+            conn.batch_execute("set local role none")?;
+            statement(conn, found)
+        });
+        self.check_wanted().and(outcome)
+    }
+
     fn read_committed<T>(
         &self,
         conn: &mut PgConnection,
@@ -167,6 +186,14 @@ impl Store {
         if self.read_committed_by_default {
             return Ok(statement(conn)?);
         }
+        self.short_transaction(conn, statement)
+    }
+
+    fn short_transaction<T>(
+        &self,
+        conn: &mut PgConnection,
+        statement: impl FnOnce(&mut PgConnection) -> QueryResult<T>,
+    ) -> Result<T> {
         Ok(conn.build_transaction().read_committed().run(|conn| {
             conn.batch_execute(&format!("{LIMIT_IDLING}; {}", self.naming().unwrap_or_default()))?;
             statement(conn)

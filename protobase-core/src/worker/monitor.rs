@@ -125,8 +125,13 @@ impl<'a> Monitor<'a> {
         problems.retain(|(part, _)| part != maintenance::CHECKING_TRIGGERS);
         self.runtime.leases.renew(conn, &health::describe(problems))?;
         let Some(lease) = own_lease.get() else { return Ok(()) };
-        let mut stalled = job_lanes.iter().filter(|lane| self.runtime.is_stalled(&lane.part()));
-        stalled.try_for_each(|lane| lane.give_back_all(self.runtime, conn, &lease))
+        for lane in job_lanes.iter().filter(|lane| self.runtime.is_stalled(&lane.part())) {
+            // What stalls the lane may fail this too, and the other parts still need their poll.
+            if let Err(error) = lane.give_back_idle(self.runtime, conn, &lease) {
+                tracing::warn!(part = lane.part(), %error, "cannot leave jobs to other workers");
+            }
+        }
+        Ok(())
     }
 
     fn survey(&mut self, conn: &mut PgConnection) -> Result<()> {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, TryRecvError};
+
 use super::Parts;
 use super::threads::Threads;
 use crate::error::Result;
@@ -17,6 +19,7 @@ const ROUND: Duration = Duration::from_millis(200);
 pub(super) fn run(parts: &Arc<Parts>, groups: [&Threads; 2], stop: &Signal) {
     let watchdog = &parts.runtime.watchdog;
     let mut replace_pool_at = Instant::now();
+    let mut replacing: Option<Receiver<Result<()>>> = None;
     while !stop.wait(ROUND) {
         // It logs and closes connections, both of which run the application's code.
         let _ = attempt(|| {
@@ -28,10 +31,15 @@ pub(super) fn run(parts: &Arc<Parts>, groups: [&Threads; 2], stop: &Signal) {
             groups.iter().for_each(|threads| threads.replace_failed(parts));
             watchdog.lender.return_swept();
             watchdog.lender.spend_reserve_if_needed();
-            if watchdog.lender.wants_another_pool() && replace_pool_at <= Instant::now() {
+            replacing.take_if(|ended| !matches!(ended.try_recv(), Err(TryRecvError::Empty)));
+            if replacing.is_none()
+                && watchdog.lender.wants_another_pool()
+                && replace_pool_at <= Instant::now()
+            {
                 replace_pool_at = Instant::now() + watchdog.patience;
                 let lender = watchdog.lender.clone();
-                Helper::default().start("protobase-pool", move || lender.replace_pool())?;
+                replacing =
+                    Some(Helper::default().start("protobase-pool", move || lender.replace_pool())?);
             }
             Ok(())
         });

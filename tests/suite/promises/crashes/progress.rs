@@ -24,6 +24,8 @@ fn a_lease_is_kept_only_by_progress() {
         a_part_that_keeps_failing_shows_it_and_goes_to_another_worker,
         what_is_only_slow_is_not_given_up_for_ever,
         a_thread_that_panics_is_started_again,
+        a_stalled_kind_gives_back_its_jobs_except_the_running_and_the_locked,
+        sessions_that_set_a_role_are_still_seen_and_ended,
         a_thread_that_hangs_in_a_condition_is_replaced,
     ];
 }
@@ -65,6 +67,84 @@ fn a_part_that_keeps_failing_shows_it_and_goes_to_another_worker() {
         });
         assert_eq!(database.column("select id from ledger order by id"), ["1", "2"]);
     });
+}
+
+fn a_stalled_kind_gives_back_its_jobs_except_the_running_and_the_locked() {
+    let server = TestServer::start();
+    let (database, gate, started) = (prepare(server.database()), Gate::default(), Seen::default());
+    database.execute(&trigger("delete on jobs.jobs for each row", "raise 'out of order'"));
+    database.execute("select jobs.enqueue('chore', to_json(n)) from generate_series(0, 1) n");
+    let (held, noted) = (gate.clone(), started.clone());
+    let options = protobase::JobOptions::new().concurrency(2);
+    let app = Protobase::builder(database.pool()).job_with(options, move |Chore(n), _| {
+        noted.push(n);
+        if n == 0 {
+            held.pass();
+        }
+        Ok(())
+    });
+    let worker = app.lease_duration(LEASE).build().unwrap().start().unwrap();
+    eventually("it says so", || worker.health().to_string().contains("out of order"));
+
+    // A claim whose answer was lost, and whose row a stopped backend holds.
+    database.execute(
+        "select jobs.enqueue('chore', '2'::json);
+         update jobs.jobs set state = 'running', attempts = 1,
+             lease = (select token from jobs.leases where purpose = 'worker')
+         where payload::text = '2'",
+    );
+    let mut locker = database.connect();
+    locker
+        .batch_execute("begin; select from jobs.jobs where payload::text = '2' for update")
+        .unwrap();
+    let state =
+        |n| database.value(&format!("select state from jobs.jobs where payload::text = '{n}'"));
+    eventually("the finished job is given back", || state(1) == "waiting");
+    assert_eq!(state(0), "running");
+    locker.batch_execute("commit").unwrap();
+    eventually("the job that was locked is given back", || state(2) == "waiting");
+
+    database.execute("create or replace function public.hinder() returns trigger language plpgsql as 'begin return null; end'");
+    gate.open();
+    eventually("no job is left", || database.value("select count(*) from jobs.jobs") == "0");
+    assert_eq!(started.all().iter().filter(|n| **n == 0).count(), 1);
+}
+
+fn sessions_that_set_a_role_are_still_seen_and_ended() {
+    let server = TestServer::start();
+    let (database, gate) = (prepare(server.database()), Gate::default());
+    database.execute(
+        "create role app; create role login1 login noinherit in role app; alter role login1 set role app;
+         grant all on schema public, changes, jobs to app;
+         grant all on all tables in schema public, changes, jobs to app;
+         grant all on all sequences in schema public, changes, jobs to app;
+         grant all on all functions in schema public, changes, jobs to app",
+    );
+    let (held, is_first) = (gate.clone(), AtomicBool::new(true));
+    let retry = Retry::exponential(1000, Duration::from_millis(20), Duration::from_secs(1));
+    let ledger = Subscription::<Event<items::Item>>::all("ledger").retry(retry);
+    let ledger = ledger.timeout(Duration::from_secs(1)).run_in_transaction(move |_, conn, _| {
+        conn.batch_execute("lock table ledger; insert into ledger (id) values (1)")?;
+        if is_first.swap(false, SeqCst) {
+            held.pass();
+        }
+        Ok(())
+    });
+    let pool = own_pool(&format!("{}?user=login1", database.url()), 6);
+    let app = Protobase::builder(pool).lease_duration(LEASE).subscribe(ledger);
+    let worker = app.build().unwrap().start().unwrap();
+    database.execute("insert into items values (1)");
+    let done = "select (select cursor from changes.subscriptions) = 1 and not exists (select from jobs.jobs)";
+    eventually("the retry gets past the hung handler", || database.value(done) == "true");
+    assert_eq!(database.column("select id from ledger"), ["1"]);
+    gate.open();
+
+    let mut scrub = database.connect();
+    scrub.batch_execute("begin; select changes.fence()").unwrap();
+    database.execute("insert into items values (2)");
+    shows_problem(&worker, &database, "for a lock of PostgreSQL's process");
+    scrub.batch_execute("commit").unwrap();
+    becomes_ready(&worker);
 }
 
 fn what_is_only_slow_is_not_given_up_for_ever() {
