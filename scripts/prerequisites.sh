@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Sourced by the other scripts: installs libpq, PostgreSQL's server and PgBouncer when they are missing.
+# Sourced by the other scripts: installs libpq, PostgreSQL's server and PgBouncer when they are missing,
+# and sets how many tests run at once.
 
 fail() {
     echo "error: $*" >&2
@@ -44,6 +45,9 @@ apt_install_server() {
     echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null
     (trap 'as_root rm -f "$setting"' EXIT && apt_install postgresql)
 }
+
+# Many tests wait for a lease or a timeout, so a small machine runs more of them than it has cores.
+[ "$(getconf _NPROCESSORS_ONLN)" -ge 4 ] || export RUST_TEST_THREADS="${RUST_TEST_THREADS:-4}"
 
 has cargo || fail "Rust is not installed: get it with rustup"
 
