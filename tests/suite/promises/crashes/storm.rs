@@ -32,6 +32,7 @@ const TRACK_WRITES: &str = "create table written (line bigserial, id int, n int)
 #[derive(Default)]
 struct Writers {
     counter: AtomicI32,
+    resting: AtomicBool,
     stop: AtomicBool,
 }
 
@@ -40,6 +41,10 @@ impl Writers {
     fn write(&self, url: &str, seed: u64) {
         let (mut random, mut conn) = (fastrand::Rng::with_seed(seed), None);
         while !self.stop.load(SeqCst) {
+            std::thread::sleep(Duration::from_millis(random.u64(10..quick_or_long(200, 60))));
+            if self.resting.load(SeqCst) {
+                continue;
+            }
             let (first, n) = (random.i32(1..=RECORDS), self.counter.fetch_add(1, SeqCst) + 1);
             let sql = format!(
                 "update items set n = {n} where id in \
@@ -47,7 +52,6 @@ impl Writers {
             );
             conn = conn.or_else(|| PgConnection::establish(url).ok());
             conn.take_if(|conn| conn.batch_execute(&sql).is_err());
-            std::thread::sleep(Duration::from_millis(random.u64(10..quick_or_long(200, 60))));
         }
     }
 }
@@ -130,14 +134,20 @@ fn drain(database: &TestDatabase, fleet: &mut Fleet) {
     }
 }
 
-/// However slow the machine, the next faults must hit workers that are delivering.
-fn until_newer_writes_arrive(fleet: &mut Fleet, writers: &Writers) {
+/// However slow the machine, the next faults must hit workers that are delivering. The writers rest
+/// until every subscription has caught up, since events behind a retry leave one at a time, which
+/// on a busy machine is slower than they come.
+fn until_newer_writes_arrive(database: &TestDatabase, fleet: &mut Fleet, writers: &Writers) {
     let newest = writers.counter.load(SeqCst);
-    eventually("delivery goes on", || {
-        fleet.tend();
-        std::thread::sleep(Duration::from_millis(50));
-        fleet.arrivals().iter().filter(|(_, n, ..)| *n > newest).count() > 20
+    let newer = format!("select count(*) > 20 from written where n > {newest}");
+    eventually("writes go on", || {
+        keep_tending(fleet, 1);
+        database.value(&newer) == "true"
     });
+    writers.resting.store(true, SeqCst);
+    drain(database, fleet);
+    assert!(fleet.arrivals().iter().filter(|(_, n, ..)| *n > newest).count() > 20);
+    writers.resting.store(false, SeqCst);
 }
 
 fn keep_tending(fleet: &mut Fleet, steps: u8) {
@@ -150,7 +160,7 @@ fn keep_tending(fleet: &mut Fleet, steps: u8) {
 /// The writes since the standby began to lag are delivered, and then lost.
 fn fail_over(cluster: &mut Cluster, fleet: &mut Fleet, writers: &Writers) {
     cluster.let_standby_lag();
-    until_newer_writes_arrive(fleet, writers);
+    until_newer_writes_arrive(&cluster.database, fleet, writers);
     // PgBouncer's PAUSE waits for every transaction to end.
     fleet.thaw_all();
     cluster.address().resume();
@@ -204,7 +214,7 @@ fn nothing_is_lost_or_reordered_and_transactions_happen_once(route: Route) {
             keep_tending(&mut fleet, random.u8(1..10));
             mood.store(ACCEPTS, SeqCst);
         }
-        until_newer_writes_arrive(&mut fleet, &writers);
+        until_newer_writes_arrive(&cluster.database, &mut fleet, &writers);
         // What the silent connections held back arrives now, long after it was given up.
         cluster.address().resume();
     }
