@@ -71,3 +71,22 @@ fn reports_drift_and_jobs_that_nobody_runs() {
         "{problems:?}"
     );
 }
+
+/// Workers read it every few seconds, and compiling takes a hundred times as long as running it.
+#[test]
+fn it_is_planned_too_cheaply_to_be_compiled() {
+    let server = protobase::testing::TestServer::with_settings(&[
+        ("session_preload_libraries", "auto_explain"),
+        ("auto_explain.log_min_duration", "0"),
+    ]);
+    let bank = Bank::on(server.database(), "");
+    let log = || std::fs::read_to_string(server.socket_directory().join("log")).unwrap();
+    let start = log().len();
+    bank.operator().status_of_subscriptions().unwrap();
+    let (plans, costs) = (log(), regex::Regex::new(r"cost=[\d.]+\.\.(\d+)").unwrap());
+    let highest =
+        costs.captures_iter(&plans[start..]).map(|it| it[1].parse::<u64>().unwrap()).max();
+    assert!(
+        highest.unwrap() < bank.value("select current_setting('jit_above_cost')").parse().unwrap()
+    );
+}
