@@ -142,6 +142,8 @@ fn check(server: &TestServer, seed: u64) {
         [1, 2, 3].map(writer).into_iter().flat_map(|writer| writer.join().unwrap()).collect()
     });
 
+    // A row that came and went in one transaction is in the outbox until that is dispatched.
+    eventually("all is dispatched", || bank.value("select count(*) from changes.outbox") == "0");
     // While the paused subscription still lacks everything.
     let dump = server.program("pg_dump").arg(bank.url()).output().unwrap();
     assert!(dump.status.success());
